@@ -1,0 +1,3 @@
+from robustmf.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Threads, CUDA and Dask. They launch and reduce, and hold no maths."""

@@ -1,0 +1,1 @@
+"""Scalar functions: random numbers, variates, losses and messages."""
