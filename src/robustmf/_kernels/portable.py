@@ -1,0 +1,43 @@
+"""Kernels written once, for the CPU and for CUDA.
+
+A kernel's loops over `across(n)` and `down(n)` have independent iterations. On the CPU both are
+`range(n)`, and LLVM turns the inner `across` loop into vector lanes. On CUDA they are shared out
+over the x and y axes of the thread grid. So a kernel:
+
+- takes first an array whose last axis is as long as its `across` loops;
+- allocates nothing, returns nothing, and calls only `@scalar` helpers and `math`;
+- writes only to the cells of its own `across` (and `down`) index.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from robustmf._jit import compiled
+
+# A NumPy array, or a CuPy array on the device.
+Array = Any
+
+across = range
+down = range
+
+
+class Kernel:
+    """A function that runs wherever its first argument lives."""
+
+    # Set by the CUDA back end when it is first used.
+    launch_on_device: Callable[..., None]
+
+    def __init__(self, function: Callable[..., None]) -> None:
+        self.function = function
+        self.on_cpu = compiled(function)
+
+    def __call__(self, *arguments: Any) -> None:
+        if isinstance(arguments[0], np.ndarray):
+            self.on_cpu(*arguments)
+        else:
+            self.launch_on_device(*arguments)
+
+
+kernel = Kernel
