@@ -1,0 +1,97 @@
+"""Writing video: lossless for masks and data, H.264 for looking at."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from fractions import Fraction
+from pathlib import Path
+
+import av
+import numpy as np
+from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
+
+Write = Callable[[np.ndarray, float], None]
+
+_TICK = Fraction(1, 90_000)
+# The format of an array and FFV1's format for it, by the array's channels and bytes a value.
+_LOSSLESS = {
+    ((), 1): ("gray", "gray"),
+    ((), 2): ("gray16le", "gray16le"),
+    ((3,), 1): ("rgb24", "bgr0"),
+    ((3,), 2): ("rgb48le", "gbrp16le"),
+    ((4,), 1): ("rgba", "bgra"),
+    ((4,), 2): ("rgba64le", "gbrap16le"),
+}
+
+
+@contextmanager
+def lossless_video(path: Path, rate: Fraction) -> Iterator[Write]:
+    """Yield `write(pixels, seconds)` for FFV1 in Matroska.
+
+    Pixels are grey, RGB or RGBA, and uint8, uint16 or bool (stored as 0 and 255).
+    """
+    scaler = VideoReformatter()
+
+    def write(pixels: np.ndarray, seconds: float) -> None:
+        if pixels.dtype == bool:
+            pixels = pixels.view(np.uint8) * np.uint8(255)
+        given, stored = _LOSSLESS[pixels.shape[2:], pixels.itemsize]
+        frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels), given)
+        frame.color_range = ColorRange.JPEG
+        encode(scaler.reformat(frame, format=stored, threads=1), seconds)
+
+    with _encoder(path, "matroska", "ffv1", rate, {}) as encode:
+        yield write
+
+
+@contextmanager
+def browser_video(path: Path, rate: Fraction, quality: int = 23) -> Iterator[Write]:
+    """Yield `write(pixels, seconds)` for H.264 in MP4, from uint8 grey or RGB.
+
+    An odd width or height gains a repeated last column or row, which H.264's 4:2:0 requires.
+    """
+    scaler = VideoReformatter()
+
+    def write(pixels: np.ndarray, seconds: float) -> None:
+        padding = [(0, length % 2) for length in pixels.shape[:2]] + [(0, 0)] * (pixels.ndim - 2)
+        even = np.pad(pixels, padding, mode="edge") if np.any(padding) else pixels
+        frame = av.VideoFrame.from_ndarray(even, "gray" if pixels.ndim == 2 else "rgb24")
+        frame = scaler.reformat(
+            frame,
+            format="yuv420p",
+            dst_colorspace=Colorspace.ITU709,
+            dst_color_range=ColorRange.MPEG,
+            threads=1,
+        )
+        encode(frame, seconds)
+
+    options = {"preset": "superfast", "crf": str(quality), "bf": "0"}
+    with _encoder(path, "mp4", "libx264", rate, options) as encode:
+        yield write
+
+
+@contextmanager
+def _encoder(
+    path: Path, container_format: str, codec: str, rate: Fraction, options: dict[str, str]
+) -> Iterator[Callable[[av.VideoFrame, float], None]]:
+    # An absolute path is never taken for a protocol, and MP4's fast start has to reopen it.
+    muxing = {"movflags": "+faststart"} if container_format == "mp4" else {}
+    with av.open(str(path.absolute()), "w", container_format, container_options=muxing) as file:
+        stream = file.add_stream(codec, rate, options)
+        assert isinstance(stream, av.VideoStream)
+        context = stream.codec_context
+        latest = -1
+
+        def encode(frame: av.VideoFrame, seconds: float) -> None:
+            nonlocal latest
+            if latest < 0:
+                context.width, context.height = frame.width, frame.height
+                context.pix_fmt, context.time_base = frame.format.name, _TICK
+                context.colorspace, context.color_range = frame.colorspace, frame.color_range
+                context.thread_count = 1
+            latest = max(round(seconds / _TICK), latest + 1)
+            frame.pts, frame.time_base, frame.duration = latest, _TICK, round(1 / (rate * _TICK))
+            file.mux(stream.encode(frame))
+
+        yield encode
+        if latest >= 0:
+            file.mux(stream.encode())
