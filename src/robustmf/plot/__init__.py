@@ -1,0 +1,3 @@
+"""The report's pictures. Each function draws on `ax`, or on a new figure, and returns the axes."""
+
+from robustmf.plot.fitting import convergence as convergence
