@@ -23,17 +23,27 @@ def thread_count(n_jobs: int | None) -> int:
     return n_jobs if n_jobs > 0 else max(1, _cores() + 1 + n_jobs)
 
 
-def thread_map(
+def thread_imap(
     function: Callable[[Item], Result], items: Iterable[Item], n_jobs: int | None
-) -> list[Result]:
-    """Return `function` of each item, in order. Ctrl-C drops the items not yet started."""
+) -> Iterator[Result]:
+    """Yield `function` of each item, in order. Ctrl-C drops the items not yet started."""
     items = list(items)
     threads = min(thread_count(n_jobs), len(items))
     if threads <= 1:
-        return [function(item) for item in items]
+        yield from map(function, items)
+        return
     # A pool per call leaves no threads behind for a fork to lose.
-    with ThreadPoolExecutor(threads) as pool:
-        return list(pool.map(function, items))
+    pool = ThreadPoolExecutor(threads)
+    try:
+        yield from pool.map(function, items)
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def thread_map(
+    function: Callable[[Item], Result], items: Iterable[Item], n_jobs: int | None
+) -> list[Result]:
+    return list(thread_imap(function, items, n_jobs))
 
 
 _blas_lock = threading.Lock()

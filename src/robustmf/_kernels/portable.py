@@ -41,3 +41,12 @@ class Kernel:
 
 
 kernel = Kernel
+
+
+def like(array: Array, host: Any) -> Array:
+    """Copy a small host array, as float32, to where `array` lives."""
+    return np.asarray(host, np.float32, order="C", like=array)
+
+
+def to_host(array: Array) -> np.ndarray:
+    return array.get() if hasattr(array, "get") else np.asarray(array)

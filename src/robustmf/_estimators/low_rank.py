@@ -1,0 +1,181 @@
+"""What every real-valued model shares: input, units, results and new rows."""
+
+import warnings
+from numbers import Integral, Real
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils.validation import check_array, check_is_fitted
+
+from robustmf._backends.scaling import Scaling
+from robustmf._backends.threads import single_threaded_blas, thread_imap
+from robustmf._backends.tiles import TILE_CELLS, VECTOR, Tile, Tiles, cut
+from robustmf._estimators.saving import SaveMixin
+from robustmf._estimators.validation import float_type, real_matrix
+from robustmf._kernels.portable import Array
+from robustmf._memory import require_memory
+from robustmf._progress import progress_bars
+from robustmf._solvers.driver import Run
+
+
+class Decomposition(NamedTuple):
+    """Three arrays shaped like the rows that were given; DataFrames if those were."""
+
+    low_rank: Any
+    outlier_score: Any
+    outlier_mask: Any
+
+
+class LowRankModel(SaveMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """X is `coordinates_ @ components_ + mean_`, plus noise, plus outliers.
+
+    A model implements `_fit` and `_project`, both in standard units.
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "n_components": [StrOptions({"auto"}), Interval(Integral, 0, None, closed="left")],
+        "max_iter": [Interval(Integral, 1, None, closed="left")],
+        "tol": [Interval(Real, 0, None, closed="left")],
+        "random_state": ["random_state"],
+        "n_jobs": [Integral, None],
+        "device": [StrOptions({"cpu", "cuda"})],
+        "verbose": ["verbose"],
+    }
+    # Float32 copies of the matrix that a fit holds at its peak.
+    _working_copies: ClassVar[int] = 4
+
+    n_jobs: int | None
+    verbose: bool
+    outlier_score_: Array
+    outlier_mask_: Array
+
+    def _fit(self, tiles: Tiles) -> None:
+        """Call `_set_factors` and `_set_run`, and set `outlier_score_` and `outlier_mask_`."""
+        raise NotImplementedError
+
+    def _project(self, tile: Tile) -> tuple[Array, Array, Array]:
+        """Fit each lane of a (features, samples) tile on its own, with no randomness.
+
+        Return coordinates (rank, samples), and outlier scores and mask shaped like the tile.
+        """
+        raise NotImplementedError
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Fit the model to X, samples x features, with NaN for a missing cell."""
+        self._validate_params()
+        X = real_matrix(self, X, reset=True)
+        rank = self._requested_rank()
+        if rank is not None and rank > min(X.shape):
+            raise ValueError(
+                f"n_components={rank} is above the largest rank that X can have: "
+                f"n_samples={X.shape[0]}, n_features={X.shape[1]}"
+            )
+        require_memory(
+            4 * self._working_copies * X.size,
+            f"Fitting {X.shape[0]:,} x {X.shape[1]:,} cells",
+            "Fit a sample of the rows and decompose the rest, or pass a Dask array.",
+        )
+        with progress_bars(bool(self.verbose)), single_threaded_blas():
+            tiles = Tiles(X, self.n_jobs)
+            self._dtype = float_type(X).name
+            self.center_, self.scale_, self._resolution = tiles.scaling
+            self._fit(tiles)
+        return self
+
+    @property
+    def low_rank_(self) -> Array:
+        """The structure in X's units, mean included and gaps filled. Built on each access."""
+        check_is_fitted(self)
+        return self.coordinates_ @ self.components_ + self.mean_
+
+    def transform(self, X: Any) -> np.ndarray:
+        """Each row's coordinates along `components_`, unmoved by its outliers and gaps."""
+        return self._project_rows(X, parts=1)[0]
+
+    def inverse_transform(self, X: Any) -> np.ndarray:
+        """The rows that these coordinates stand for."""
+        check_is_fitted(self)
+        return check_array(X, ensure_min_features=0) @ self.components_ + self.mean_
+
+    def decompose(self, X: Any) -> Decomposition:
+        """Split new rows into structure and outliers. The model does not change."""
+        coordinates, score, mask = self._project_rows(X, parts=3)
+        parts = [self.inverse_transform(coordinates), score, mask]
+        if isinstance(X, pd.DataFrame):
+            parts = [pd.DataFrame(part, X.index, X.columns) for part in parts]
+        return Decomposition(*parts)
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """How well each fifth of the cells of X is predicted from the rest of their rows.
+
+        It is minus the mean of log(1 + |error|) in standard units: higher is better, outliers
+        count little, and a needless component does not help.
+        """
+        check_is_fitted(self)
+        values = real_matrix(self, X, reset=False)
+        fold = np.add.outer(*map(np.arange, values.shape)) % 5
+        errors = np.empty(values.shape)
+        for held in (fold == k for k in range(5)):
+            coordinates = self._project_checked(np.where(held, np.nan, values), parts=1)[0]
+            errors[held] = (self.inverse_transform(coordinates) - values)[held]
+        return -float(np.nanmean(np.log1p(abs(errors) / self.scale_)))
+
+    def _project_rows(self, X: Any, parts: int) -> list[np.ndarray]:
+        check_is_fitted(self)
+        return self._project_checked(real_matrix(self, X, reset=False), parts)
+
+    def _project_checked(self, X: np.ndarray, parts: int) -> list[np.ndarray]:
+        scaling = Scaling(self.center_, self.scale_, self._resolution)
+        width = min(max(TILE_CELLS // X.shape[1] // VECTOR, 1), 64) * VECTOR
+
+        def project(start: int) -> list[np.ndarray]:
+            tile = cut(X[start : start + width], start, scaling, tall=True)
+            rows = tile.data.shape[1]
+            # With whole vectors of lanes, a row's rounding does not depend on its place.
+            tile.data = np.pad(tile.data, ((0, 0), (0, -rows % VECTOR)), constant_values=np.nan)
+            return [part.T[:rows] for part in self._project(tile)[:parts]]
+
+        with single_threaded_blas():
+            blocks = thread_imap(project, range(0, len(X), width), self.n_jobs)
+            results = [np.concatenate(part) for part in zip(*blocks, strict=True)]
+        results[0] = results[0].astype(float_type(X))
+        return results
+
+    def _set_factors(self, coordinates: Array, loadings: Array, offset: Array) -> None:
+        """Record a fit in standard units: `coordinates.T @ loadings + offset`."""
+        self._loadings, self._offset = loadings, offset
+        self.coordinates_ = coordinates.T.astype(self._dtype)
+        self.components_ = (loadings * self.scale_).astype(self._dtype)
+        self.mean_ = (offset * self.scale_ + self.center_).astype(self._dtype)
+        self.n_components_ = len(loadings)
+
+    def _set_run(self, run: Run) -> None:
+        self.history_, self.n_iter_, self.converged_ = run.history, run.n_iter, run.converged
+        if not run.converged:
+            message = f"{type(self).__name__} did not converge in {run.n_iter} iterations"
+            warnings.warn(f"{message}; raise max_iter or tol", ConvergenceWarning, stacklevel=4)
+
+    def _requested_rank(self) -> int | None:
+        rank = getattr(self, "n_components", "auto")
+        return None if isinstance(rank, str) else int(rank)
+
+    def _seed(self) -> int:
+        return int(check_random_state(self.random_state).randint(2**31 - 1))
+
+    @property
+    def _n_features_out(self) -> int:
+        return self.n_components_
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "components_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags

@@ -1,0 +1,38 @@
+"""Leading singular vectors of a matrix that is only ever seen tile by tile."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from robustmf._backends.tiles import Tile, Tiles
+from robustmf._kernels.portable import Array, to_host
+
+View = Callable[..., Array]
+
+
+def leading_directions(
+    tiles: Tiles, count: int, seed: int, view: View, *shared: Any, passes: int = 3
+) -> tuple[np.ndarray, np.ndarray]:
+    """Squared singular values, largest first, and short-side vectors (one a row) of a matrix.
+
+    The matrix's tiles are `view(tile, *shared)`. The method is subspace iteration, ending with a
+    Nyström approximation, which gets a further half step out of the last pass.
+    """
+    short = tiles.layout.short
+    if short <= passes * count:  # The whole covariance in one pass is cheaper, and exact.
+        image, passes = np.eye(short), 1
+    else:
+        image = np.random.default_rng(seed).standard_normal((short, count))
+    for _ in range(passes):
+        basis = np.linalg.qr(image)[0]
+        image = to_host(tiles.sum(_times_covariance, tiles.put(basis), view, shared))
+    values, rotation = np.linalg.eigh(basis.T @ image)
+    root = image @ rotation / np.sqrt(np.maximum(values, 1e-6 * values[-1] + 1e-30))
+    vectors, singular, _ = np.linalg.svd(root, full_matrices=False)
+    return singular[:count] ** 2, vectors.T[:count]
+
+
+def _times_covariance(tile: Tile, basis: Array, view: View, shared: tuple[Any, ...]) -> Array:
+    block = view(tile, *shared)
+    return block @ (block.T @ basis)
