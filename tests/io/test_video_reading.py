@@ -9,7 +9,7 @@ from video_files import encode
 from robustmf.io.frames import open_frames
 
 pytestmark = pytest.mark.filterwarnings("error")
-FINE = {"g": "8", "qmax": "6"}
+FINE = {"g": "8", "b": "2M"}
 
 
 def counting(count=20, height=32, width=48):
@@ -38,7 +38,7 @@ def pixels(source, size=None):
         ("a.h264", "libx264"),
         ("a.avi", "libx264"),
         ("a.avi", "mpeg4"),
-        ("a.mpg", "mpeg2video"),
+        ("a.m2ts", "mpeg2video"),
         ("a.wmv", "wmv2"),
         ("a.webm", "libvpx"),
         ("a.y4m", "rawvideo"),

@@ -1,7 +1,6 @@
 """Frames from an array, a video file, a folder of pictures or the pages of a TIFF."""
 
-import math
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from fractions import Fraction
 from itertools import islice
 from os import PathLike
@@ -12,7 +11,7 @@ import numpy as np
 import tifffile
 
 from robustmf.io import images
-from robustmf.io.overlap import queue_depth, read_ahead
+from robustmf.io.overlap import read_ahead
 from robustmf.io.source import DEFAULT_RATE, Frame, FrameSource, Size
 from robustmf.io.video import VideoFile
 
@@ -77,7 +76,7 @@ class ArrayFrames(FrameSource):
 
     def _frames(self, size: Size) -> Iterator[Frame]:
         for index, pixels in zip(self._indexes, self.array, strict=True):
-            yield Frame(images.resized(pixels, size), float(index / self.rate))
+            yield Frame.scaled(pixels, float(index / self.rate), size)
 
 
 class PictureFrames(FrameSource):
@@ -97,9 +96,15 @@ class PictureFrames(FrameSource):
             with tifffile.TiffFile(self.paths[0]) as tiff:
                 self.length_hint = len(self._span(len(tiff.pages) * len(self.paths)))
 
+    def numbers(self) -> Sequence[int]:
+        """The numbers in the files' names, if each frame has its own."""
+        paths = [self.paths[index] for index in self._span(len(self.paths))]
+        named = [number for number in map(images.number_in_name, paths) if number is not None]
+        distinct = len(set(named)) == len(paths) == len(self.times)
+        return named if distinct else super().numbers()
+
     def _frames(self, size: Size) -> Iterator[Frame]:
-        frame_bytes = math.prod(size + self.shape[2:]) * self.dtype.itemsize
-        return read_ahead(self._scaled(size), queue_depth(frame_bytes))
+        return read_ahead(self._scaled(size), self.queue_depth)
 
     def _scaled(self, size: Size) -> Generator[Frame, None, None]:
         pages = ((path, page) for path in self.paths for page in images.read_pages(path))
@@ -108,7 +113,7 @@ class PictureFrames(FrameSource):
             if self._past_end(time):
                 return
             if not self._before_start(time):
-                yield Frame(images.resized(self._like_first(path, page), size), time)
+                yield Frame.scaled(self._like_first(path, page), time, size)
 
     def _like_first(self, path: Path, page: images.Picture) -> np.ndarray:
         pixels, first = images.flattened(page), self.paths[0]

@@ -9,6 +9,7 @@ import av
 import numpy as np
 import tifffile
 from PIL import ExifTags, Image, ImageSequence
+from PIL.PngImagePlugin import PngImageFile
 
 from robustmf._memory import require_memory
 
@@ -40,6 +41,12 @@ def list_pictures(folder: Path) -> list[Path]:
     if not paths:
         raise ValueError(f"{folder} holds no pictures ({', '.join(sorted(SUFFIXES))})")
     return sorted(paths, key=_natural_key)
+
+
+def number_in_name(path: Path) -> int | None:
+    """The last number in a file's name."""
+    numbers = re.findall(r"\d+", path.stem)
+    return int(numbers[-1]) if numbers else None
 
 
 def read_pages(path: Path) -> Iterator[Picture]:
@@ -104,7 +111,7 @@ def resized(pixels: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     if pixels.dtype == np.uint8 and pixels.shape[2:] in ((), (3,)):
         return np.array(Image.fromarray(pixels).resize(size[::-1], method))
     planes = np.moveaxis(np.atleast_3d(pixels), 2, 0).astype(np.float32)
-    scaled = np.dstack([Image.fromarray(plane).resize(size[::-1], method) for plane in planes])
+    scaled = np.dstack([np.asarray(Image.fromarray(p).resize(size[::-1], method)) for p in planes])
     return cast_like(scaled.reshape(size + pixels.shape[2:]), pixels)
 
 
@@ -146,7 +153,7 @@ def _natural_key(path: Path) -> tuple[list[int | str], str]:
 
 
 def _from_pillow(image: Image.Image, path: Path) -> Picture:
-    stored = image.tile[0].args if image.format == "PNG" and image.tile else None
+    stored = image.tile[0].args if isinstance(image, PngImageFile) and image.tile else None
     grey = Image.getmodebase(image.mode) == "L" or stored == "LA;16B"
     icc_profile = None if image.mode == "CMYK" else image.info.get("icc_profile")
     if isinstance(stored, str) and stored in _DEEP_PNG:

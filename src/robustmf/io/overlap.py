@@ -8,14 +8,6 @@ from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 
-_QUEUE_BYTES = 64e6
-_QUEUE_ITEMS = 64
-
-
-def queue_depth(item_bytes: float) -> int:
-    """How many items of this size may wait between two threads."""
-    return int(min(max(_QUEUE_BYTES / item_bytes, 2), _QUEUE_ITEMS))
-
 
 def read_ahead(items: Generator[Item, None, None], depth: int) -> Iterator[Item]:
     """Yield `items`, which another thread produces up to `depth` in advance."""

@@ -1,22 +1,35 @@
 """What every source of video frames has in common."""
 
+import copy
+import math
+import warnings
 from abc import ABC, abstractmethod
 from array import array
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
 
+from robustmf.io.images import resized
+
 Size = tuple[int, int]
 DEFAULT_RATE = Fraction(25)
-# Timestamps are rounded, by Matroska to a millisecond.
+# A frame at 0.4 s, give or take rounding, belongs to a span that starts at 0.4 s.
 _TIME_SLACK = 1e-6
+_QUEUE_BYTES = 128_000_000
 
 
 class Frame(NamedTuple):
+    """Pixels at the size asked for, their time in seconds, and a way to get them unscaled."""
+
     pixels: np.ndarray
     time: float
+    full_size: Callable[[], np.ndarray]
+
+    @classmethod
+    def scaled(cls, pixels: np.ndarray, time: float, size: Size) -> "Frame":
+        return cls(resized(pixels, size), time, lambda: pixels)
 
 
 class FrameSource(ABC):
@@ -32,6 +45,7 @@ class FrameSource(ABC):
     rate: Fraction = DEFAULT_RATE
     length_hint: int | None = None
     array: np.ndarray | None = None
+    _warns = True
 
     def __init__(self, name: str, start: float | None, end: float | None) -> None:
         self.name = name
@@ -53,6 +67,24 @@ class FrameSource(ABC):
             yield frame
         if not times:
             raise self._no_frames()
+        for note in self.notes if self._warns else ():
+            warnings.warn(note, stacklevel=2)
+
+    def twin(self) -> "FrameSource":
+        """The same frames, for reading at the same time; it repeats no warnings."""
+        twin = copy.copy(self)
+        twin.notes, twin._warns = [], False
+        return twin
+
+    def numbers(self) -> Sequence[int]:
+        """What people call the frames of the latest `read`: a file's first frame is number 1."""
+        first = round(self.times[0] * self.rate) + 1
+        return range(first, first + len(self.times))
+
+    @property
+    def queue_depth(self) -> int:
+        """How many frames may wait between two threads."""
+        return min(max(_QUEUE_BYTES // (math.prod(self.shape) * self.dtype.itemsize), 2), 64)
 
     @abstractmethod
     def _frames(self, size: Size) -> Iterator[Frame]: ...

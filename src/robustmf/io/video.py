@@ -1,9 +1,8 @@
 """Reading video files as a player shows them."""
 
-import math
-import warnings
 from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 
 import av
@@ -12,7 +11,7 @@ from av.container import InputContainer
 from av.stream import Disposition
 from av.video.reformatter import VideoReformatter
 
-from robustmf.io.overlap import queue_depth, read_ahead
+from robustmf.io.overlap import read_ahead
 from robustmf.io.source import DEFAULT_RATE, Frame, FrameSource, Size
 
 # FFmpeg also "decodes" text, and follows playlists to other files. Neither is on this list.
@@ -64,14 +63,9 @@ class VideoFile(FrameSource):
         raise self._no_frames()
 
     def _frames(self, size: Size) -> Iterator[Frame]:
-        frame_bytes = math.prod(size + self.shape[2:]) * self.dtype.itemsize
-        known = len(self.notes)
-        yield from read_ahead(self._scaled(size), queue_depth(frame_bytes))
-        for note in self.notes[known:]:
-            warnings.warn(note, stacklevel=2)
+        return read_ahead(self._scaled(size), self.queue_depth)
 
     def _scaled(self, size: Size) -> Generator[Frame, None, None]:
-        height, width = self._turned(size)
         scaler = VideoReformatter()
         with closing(self._timed()) as frames:
             for frame, time in frames:
@@ -80,13 +74,21 @@ class VideoFile(FrameSource):
                 if self._before_start(time):
                     continue
                 self._refuse_new_size(frame, time)
-                pixels = scaler.reformat(
-                    frame, width, height, self._format, interpolation="AREA", threads=1
-                ).to_ndarray()
-                if self._transposed:
-                    pixels = pixels.swapaxes(0, 1)
-                upright = pixels[:: self._row_step, :: self._column_step]
-                yield Frame(np.ascontiguousarray(upright), time)
+                full_size = partial(self._upright, frame, self.shape[:2])
+                yield Frame(self._upright(frame, size, scaler), time, full_size)
+
+    def _upright(
+        self, frame: av.VideoFrame, size: tuple[int, ...], scaler: VideoReformatter | None = None
+    ) -> np.ndarray:
+        height, width = self._turned(size)
+        pixels = (
+            (scaler or VideoReformatter())
+            .reformat(frame, width, height, self._format, interpolation="AREA", threads=1)
+            .to_ndarray()
+        )
+        if self._transposed:
+            pixels = pixels.swapaxes(0, 1)
+        return np.ascontiguousarray(pixels[:: self._row_step, :: self._column_step])
 
     def _timed(self) -> Generator[tuple[av.VideoFrame, float], None, None]:
         """Decoded frames with times that count from the first frame and always increase."""
@@ -95,7 +97,7 @@ class VideoFile(FrameSource):
             stream.thread_type = "AUTO"
             stream.thread_count = self.threads
             if self.start and container.format.name.startswith(_INDEXED):
-                container.seek(int((self._origin + self.start) / stream.time_base), stream=stream)
+                container.seek(int((self._origin + self.start) * av.time_base))
             decoder = _Decoder(container, stream)
             origin, previous = self._origin, -interval
             for frame in decoder.frames():
@@ -109,19 +111,17 @@ class VideoFile(FrameSource):
             self._note_losses(decoder, _stated_seconds(container, stream), previous + interval)
 
     def _note_losses(self, decoder: "_Decoder", stated: float, decoded: float) -> None:
-        notes = []
         # Sound may outlast the pictures, and a stated length is often a frame or two out.
         if stated - decoder.seconds_reached > 2.5 / self.rate:
-            notes.append(
+            self.notes = [
                 f"{self.name} is cut short: {decoded:.2f} s of its {stated:.2f} s could be read, "
                 f"so about {round((stated - decoded) * self.rate)} frames are lost"
-            )
+            ]
         elif decoder.damaged:
-            notes.append(
+            self.notes = [
                 f"{self.name} is damaged: {decoder.damaged} frames could not be decoded and were "
                 "left out"
-            )
-        self.notes += [note for note in notes if note not in self.notes]
+            ]
 
     def _refuse_new_size(self, frame: av.VideoFrame, time: float) -> None:
         if (frame.height, frame.width) != self._stored_size:
@@ -132,8 +132,8 @@ class VideoFile(FrameSource):
                 "to take one part at a time"
             )
 
-    def _turned(self, size: Size) -> Size:
-        return (size[1], size[0]) if self._transposed else size
+    def _turned(self, size: tuple[int, ...]) -> tuple[int, ...]:
+        return size[::-1] if self._transposed else size
 
     @contextmanager
     def _open(self) -> Iterator[tuple[InputContainer, av.VideoStream]]:
