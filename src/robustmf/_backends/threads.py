@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar
 
@@ -14,13 +15,26 @@ from threadpoolctl import ThreadpoolController
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_allowance: ContextVar[int | None] = ContextVar("allowance", default=None)
+
 
 def thread_count(n_jobs: int | None) -> int:
     """None and -1 mean every core, -2 all but one, and so on."""
     if n_jobs == 0:
         raise ValueError("n_jobs must not be 0; use 1 for one thread or None for every core")
     n_jobs = -1 if n_jobs is None else n_jobs
-    return n_jobs if n_jobs > 0 else max(1, _cores() + 1 + n_jobs)
+    count = n_jobs if n_jobs > 0 else max(1, _cores() + 1 + n_jobs)
+    return min(count, _allowance.get() or count)
+
+
+@contextmanager
+def at_most_threads(count: int) -> Iterator[None]:
+    """Cap every `n_jobs` in this block, for work that shares the cores with its siblings."""
+    token = _allowance.set(count)
+    try:
+        yield
+    finally:
+        _allowance.reset(token)
 
 
 def thread_imap(
