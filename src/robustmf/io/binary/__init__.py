@@ -1,0 +1,1 @@
+"""Files of ones and zeros: wide tables, lists of pairs, baskets and sparse matrices."""

@@ -1,0 +1,56 @@
+"""The cells of a text file or a worksheet, before anything is known about them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+import pyarrow as pa
+
+
+@dataclass
+class Grid:
+    """Columns of text, row for row as a spreadsheet shows them. Null is where a row ends short."""
+
+    columns: list[pa.Array]
+    # True where a workbook holds a real number, whose point is a decimal point for certain.
+    stored_as_number: np.ndarray | None = None
+
+    def __len__(self) -> int:
+        return len(self.columns[0]) if self.columns else 0
+
+
+class Sheet(Protocol):
+    """A text file or a worksheet. `reading` and `notes` record what was decided on opening it."""
+
+    reading: dict[str, Any]
+    notes: list[str]
+
+    def rows(self) -> Iterator[list[str]]:
+        """Each row's cells; rows may differ in length."""
+
+    def grid(self) -> Grid:
+        """All the cells, by column."""
+
+
+def text_array(cells: Any) -> pa.Array:
+    return pa.array(cells, pa.large_string())
+
+
+def flags(array: pa.Array) -> np.ndarray:
+    """An Arrow Boolean array as NumPy's; null is False."""
+    return array.fill_null(False).to_numpy(zero_copy_only=False)
+
+
+def raw_bytes(text: pa.Array) -> bytes:
+    """The cells end to end. Searching these is ten times as fast as searching cell by cell."""
+    _, offsets, data = text.buffers()
+    first, last = np.frombuffer(offsets, np.int64)[[text.offset, text.offset + len(text)]]
+    return data[first:last].to_pybytes() if last > first else b""
+
+
+def address(row: int, column: int) -> str:
+    """A cell's name in a spreadsheet, from positions that start at zero: (2, 1) is B3."""
+    from xlsxwriter.utility import xl_rowcol_to_cell
+
+    return xl_rowcol_to_cell(int(row), int(column))
