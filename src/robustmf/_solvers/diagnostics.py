@@ -1,0 +1,29 @@
+"""Whether chains agree, from the traces of a few cells of the low-rank part."""
+
+import math
+
+import numpy as np
+
+# Split R-hat needs two draws in each half of a chain.
+LEAST_DRAWS = 4
+
+
+def diagnose(traces: np.ndarray) -> dict[str, float]:
+    """Median and worst rank-normalised R-hat and bulk ESS of (probes, chains, draws) traces."""
+    from arviz_stats.base import array_stats
+
+    n_chains, n_draws = traces.shape[1:]
+    if n_draws < LEAST_DRAWS * (2 if n_chains == 1 else 1):
+        return dict.fromkeys(("r_hat", "r_hat_max", "ess", "ess_min"), math.nan)
+    traces = traces.astype(np.float64)
+    ess = array_stats.ess(traces)
+    if n_chains == 1:  # Its two halves are compared.
+        traces = traces[:, 0, n_draws % 2 :].reshape(len(traces), 2, -1)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        r_hat = np.nan_to_num(array_stats.rhat(traces), nan=1.0)  # NaN: the cell never moved.
+    return {
+        "r_hat": float(np.median(r_hat)),
+        "r_hat_max": float(r_hat.max()),
+        "ess": float(np.median(ess)),
+        "ess_min": float(ess.min()),
+    }

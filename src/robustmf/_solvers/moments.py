@@ -1,0 +1,64 @@
+"""What is kept of the draws: running moments of every cell, and the whole trace of a few."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from robustmf._backends.tiles import Layout, Tile
+from robustmf._kernels.portable import Array, like
+from robustmf._kernels.running import add_to_mean, add_to_moments
+
+PROBES = 32
+
+Arrays = dict[str, Array]
+
+
+class Keep(NamedTuple):
+    """Records one draw in a tile's state: "mean", "squares" about it, and "mean_" + any name."""
+
+    count: int  # of the draws so far, this one included; 0 in the warm-up
+    probes: np.ndarray  # rows: position on the short axis, and on the long one
+
+    def __call__(self, tile: Tile, low_rank: Array, **others: Array) -> Array:
+        """Return the value of each probe that lies in this tile, and 0 for the rest."""
+        if not self.count:
+            return None
+        kept, share = tile.state, np.float32(1 / self.count)
+        if self.count == 1:
+            names = ("mean", "squares", *(f"mean_{name}" for name in others))
+            kept.update({name: np.zeros_like(low_rank) for name in names})
+        add_to_moments(kept["mean"], kept["squares"], low_rank, share)
+        for name, cells in others.items():
+            add_to_mean(kept[f"mean_{name}"], cells, share)
+        rows, lanes = self.probes[0], self.probes[1] - tile.start
+        width = low_rank.shape[1]
+        return low_rank[rows, lanes % width] * like(low_rank, lanes // width == 0)
+
+
+def choose_probes(layout: Layout, seed: int) -> np.ndarray:
+    cells = layout.short * layout.long
+    chosen = np.random.default_rng(seed).choice(cells, min(PROBES, cells), replace=False)
+    return np.array(np.divmod(chosen, layout.long))
+
+
+def moments_only(state: Arrays) -> Arrays:
+    return {name: cells for name, cells in state.items() if name.startswith(("mean", "squares"))}
+
+
+def pool(total: Arrays, part: Arrays, chains: int, n_draws: int) -> None:
+    """Add one chain's moments to the `total` of several others (Chan and others, 1979)."""
+    if not chains:
+        total.update(part)
+        return
+    gap = part["mean"] - total["mean"]
+    total["squares"] += part["squares"] + gap * gap * (n_draws * chains / (chains + 1))
+    for name in part.keys() - {"squares"}:
+        add_to_mean(total[name], part[name], np.float32(1 / (chains + 1)))
+
+
+def posterior_mean(tile: Tile) -> Array:
+    return tile.state["mean"]
+
+
+def posterior_deviation(tile: Tile, n_draws: int) -> Array:
+    return np.sqrt(tile.state["squares"] / max(n_draws - 1, 1))
