@@ -1,10 +1,13 @@
 """What every reader of binary data returns."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
+
+from robustmf.io.tables.options import find_columns, listing, match_names
 
 
 @dataclass
@@ -31,3 +34,29 @@ class BinaryData:
     def count_ones(self) -> int:
         cells = self.matrix.data if sparse.issparse(self.matrix) else self.matrix
         return int((cells == 1).sum())
+
+    def aligned(self, wanted: Sequence[str] | int) -> "BinaryData":
+        """With a saved model's columns, given by name, or by number if it has no names."""
+        if isinstance(wanted, int):
+            if wanted != self.matrix.shape[1] or self.reading["layout"] in ("pairs", "baskets"):
+                raise ValueError(
+                    f"the model has {wanted:,} columns and no names to match them by, so it needs "
+                    f"a matrix with as many; the file lists {self.matrix.shape[1]:,}"
+                )
+            return self
+        names, matrix = self.names(1).tolist(), self.matrix
+        if self.reading["layout"] in ("pairs", "baskets"):
+            # An item that nobody took is simply not listed: it gets an empty column.
+            columns = [len(names) if j is None else j for j in match_names(wanted, names)]
+            if set(columns) == {len(names)}:
+                raise ValueError(f"the model knows none of the file's items: {listing(names)}")
+            matrix = sparse.hstack(
+                [matrix, sparse.csr_array((matrix.shape[0], 1), dtype=bool)], "csr"
+            )
+        else:
+            columns = find_columns(wanted, names, "The model")
+        unknown = [names[j] for j in sorted(set(range(len(names))) - set(columns))]
+        notes = [f"Not in the model, and left out: {listing(unknown)}"] * bool(unknown)
+        return replace(
+            self, matrix=matrix[:, columns], column_names=list(wanted), notes=self.notes + notes
+        )

@@ -22,13 +22,15 @@ _MATLAB_NUMBERS = ("double", "single", "logical", "sparse", "int", "uint")
 
 
 def read_parquet(path: Path) -> pa.Table:
-    with readable(path, "a Parquet file", pa.ArrowException):
-        with pyarrow.parquet.ParquetFile(path) as file:
-            about = file.metadata
-            check_cells(path, about.num_rows, about.num_columns)
-            groups = map(about.row_group, range(about.num_row_groups))
-            check_bytes(path, sum(group.total_byte_size for group in groups), overhead=2)
-            return file.read()
+    with (
+        readable(path, "a Parquet file", pa.ArrowException),
+        pyarrow.parquet.ParquetFile(path) as file,
+    ):
+        about = file.metadata
+        check_cells(path, about.num_rows, about.num_columns)
+        groups = map(about.row_group, range(about.num_row_groups))
+        check_bytes(path, sum(group.total_byte_size for group in groups), overhead=2)
+        return file.read()
 
 
 def read_array(path: Path, variable: str | None) -> tuple[Any, str | None]:

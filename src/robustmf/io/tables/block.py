@@ -97,7 +97,7 @@ def matrix_block(path: Path, matrix: Any, reading: dict[str, Any]) -> Block:
     dtype = {"b": np.uint8}.get(matrix.dtype.kind, matrix.dtype.newbyteorder("="))
     matrix = np.asfortranarray(matrix, np.float32 if dtype == np.float16 else dtype)
     values = matrix.astype(float)
-    kinds = np.where(np.isnan(values), np.int8(Kind.BLANK), np.int8(Kind.NUMBER))
+    kinds = np.where(np.isnan(values), Kind.BLANK, Kind.NUMBER)
     return Block(path, None, [pa.array(column) for column in matrix.T], values, kinds, reading)
 
 

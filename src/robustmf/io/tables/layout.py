@@ -165,11 +165,10 @@ def find_strays(
             strays[row] = "a repeat of the header"
         elif has_numbers[row] or not is_text[row].any() or _DATE_OR_TIME.match(filled[0]):
             continue
-        elif len(filled) == 1 and (
-            None in written or row > last or not labels_in_data[is_text[row].argmax()]
-        ):
-            strays[row] = "a note"
-        elif row > last and len(filled) == 2 and filled[0].endswith(":"):
+        elif (
+            len(filled) == 1
+            and (None in written or row > last or not labels_in_data[is_text[row].argmax()])
+        ) or (row > last and len(filled) == 2 and filled[0].endswith(":")):
             strays[row] = "a note"
     return strays
 

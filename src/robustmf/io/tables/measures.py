@@ -93,19 +93,22 @@ def find_codes(matrix: np.ndarray) -> tuple[list[float], np.ndarray]:
     A code is the very least or greatest value of a column, repeats, and lies far from every other
     value. Nines need only one such column; any other negative whole number needs two.
     """
-    isolated: dict[float, list[tuple[int, int]]] = {}
+    suspects: dict[float, list[tuple[int, int]]] = {}
     for sign, extremes in ((1, np.fmin.reduce(matrix)), (-1, np.fmax.reduce(matrix))):
         for column, extreme in enumerate(extremes.tolist()):
             if _is_nines(extreme) or (sign > 0 > extreme and extreme.is_integer()):
-                values = matrix[:, column]
-                if _is_isolated(sign * values, sign * extreme):
-                    isolated.setdefault(extreme, []).append((column, (values == extreme).sum()))
-    codes, cells = [], np.zeros(matrix.shape, bool)
-    for code, places in isolated.items():
-        if sum(count >= 3 for _, count in places) >= (1 if _is_nines(code) else 2):
+                suspects.setdefault(extreme, []).append((column, sign))
+    codes, cells = [], np.zeros(matrix.shape, bool, order="F")
+    for code, places in suspects.items():
+        repeats = {column: (matrix[:, column] == code).sum() >= 3 for column, _ in places}
+        needed = 1 if _is_nines(code) else 2
+        if sum(repeats.values()) < needed:
+            continue
+        columns = [j for j, sign in places if _is_isolated(sign * matrix[:, j], sign * code)]
+        if sum(repeats[column] for column in columns) >= needed:
             codes.append(code)
             dead = np.flatnonzero(((matrix == code) | np.isnan(matrix)).all(axis=0))
-            for column in [*dead, *(column for column, _ in places)]:
+            for column in [*columns, *dead]:
                 cells[:, column] |= matrix[:, column] == code
     return codes, cells
 
@@ -116,9 +119,11 @@ def _is_nines(value: float) -> bool:
 
 def _is_isolated(values: np.ndarray, least: float) -> bool:
     others = values[values > least]
-    distinct = np.unique(others)
-    if len(distinct) < 5:
+    if len(others) < 5:
         return False
-    gap = distinct[0] - least
-    lower, upper = np.percentile(others, [25, 75])
-    return bool(gap > 10 * np.median(np.diff(distinct[:10])) and gap > (upper - lower) / 2)
+    gap = others.min() - least
+    lower, upper = np.percentile(others[:: 1 + len(others) // 5000], [25, 75])
+    if gap <= (upper - lower) / 2:
+        return False
+    lowest = np.unique(others)[:10]
+    return len(lowest) >= 5 and bool(gap > 10 * np.median(np.diff(lowest)))

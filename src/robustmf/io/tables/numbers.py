@@ -7,7 +7,6 @@ so that a cell such as 18.733 can be settled afterwards by the cells that are no
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
@@ -17,14 +16,16 @@ import pyarrow.compute as pc
 from robustmf.io.tables.grid import flags, raw_bytes, text_array
 
 
-class Kind(IntEnum):
-    BLANK = 0
-    TEXT = 1
-    NUMBER = 2  # the same whichever the decimal mark is
-    POINT = 3  # a number only if the decimal mark is a point
-    COMMA = 4
-    POINT_OR_GROUP = 5  # 18.733; the value is held as if the point were decimal
-    COMMA_OR_GROUP = 6
+class Kind:
+    """Not an Enum, which NumPy is slow to compare with. From NUMBER on, a cell has a value."""
+
+    BLANK = np.int8(0)
+    TEXT = np.int8(1)
+    NUMBER = np.int8(2)  # the same whichever the decimal mark is
+    POINT = np.int8(3)  # a number only if the decimal mark is a point
+    COMMA = np.int8(4)
+    POINT_OR_GROUP = np.int8(5)  # 18.733; the value is held as if the point were decimal
+    COMMA_OR_GROUP = np.int8(6)
 
 
 SURE = {".": Kind.POINT, ",": Kind.COMMA}
@@ -150,7 +151,7 @@ def _read_spellings(words: pa.Array) -> Numbers:
     return Numbers(values, kinds)
 
 
-def _read_spelling(word: str) -> tuple[float, Kind]:
+def _read_spelling(word: str) -> tuple[float, np.int8]:
     """One number with thousands separators, a currency or an unusual sign."""
     parts = _SIGNED.fullmatch(re.sub(_UNIT, "", word.translate(_SPELLINGS)).strip())
     assert parts

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -16,8 +17,7 @@ from robustmf.io.tables.roles import is_flag, label_role
 from robustmf.io.tables.writing import as_text
 
 
-@dataclass(frozen=True)
-class Spelling:
+class Spelling(NamedTuple):
     """How a column writes its numbers."""
 
     decimal: str = "."
@@ -52,22 +52,29 @@ class Table:
 
 
 def read_table(
-    path: Path, options: ReadOptions | None = None, wanted: Sequence[str] | None = None
+    path: Path, options: ReadOptions | None = None, wanted: Sequence[str] | int | None = None
 ) -> Table:
-    """Read a table file. `wanted` names the columns to model; by default, every measurement."""
+    """Read a table file, and pick out its measurements.
+
+    For a saved model, `wanted` gives the names of its columns, or their number if it has no names.
+    """
     options = options or ReadOptions()
     block = read_block(path, open_sheet(path, options), options)
-    if wanted is None:
-        carried = _carried(block, options)
-        columns = [column for column in range(len(block.names)) if column not in carried]
-    else:
+    everything = range(len(block.names))
+    if isinstance(wanted, Sequence):
         columns = find_columns(wanted, block.names, "The model")
-        carried = dict.fromkeys(
-            sorted(set(range(len(block.names))) - set(columns)), "not in the model"
-        )
+        carried = dict.fromkeys(sorted(set(everything) - set(columns)), "not in the model")
+    else:
+        carried = {} if wanted == len(everything) else _carried(block, options)
+        columns = [column for column in everything if column not in carried]
     marks = settle(block, columns, options)
     if wanted is None and len(columns) < 2:
         raise ValueError(_too_few(block, columns, carried))
+    if isinstance(wanted, int) and wanted != len(columns):
+        raise ValueError(
+            f"the model has {wanted} columns, with no names to match them by, and {path} has "
+            f"{len(columns)} columns of measurements"
+        )
 
     values = block.values.T[columns].T
     codes, coded = ([], np.zeros(values.shape, bool)) if options.missing else find_codes(values)

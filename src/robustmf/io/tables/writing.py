@@ -30,7 +30,7 @@ def as_labels(column: Any) -> pa.Array:
     if not formula.true_count:
         return text
     harmless = pc.match_substring_regex(text, r"^\s*([-+][\d.,]+([eE][-+]?\d+)?%?|-+)\s*$")
-    return pc.if_else(pc.and_not(formula, harmless), _join(["'", text], ""), text)
+    return pc.if_else(pc.and_not(formula, harmless), join(["'", text], ""), text)
 
 
 def write_csv(
@@ -51,11 +51,11 @@ def write_csv(
             parts = [
                 _quoted(as_text(column[start : start + step]), separator) for column in columns
             ]
-            parts[-1] = _join([parts[-1], "\n"], "")
-            file.write(raw_bytes(_join(parts, separator)))
+            parts[-1] = join([parts[-1], "\n"], "")
+            file.write(raw_bytes(join(parts, separator)))
 
 
-def _join(parts: Sequence[Any], separator: str) -> pa.Array:
+def join(parts: Sequence[Any], separator: str) -> pa.Array:
     pieces = [*parts, separator]
     pieces = [pa.scalar(p, pa.large_string()) if isinstance(p, str) else p for p in pieces]
     return pc.binary_join_element_wise(*pieces)
@@ -65,5 +65,5 @@ def _quoted(text: pa.Array, separator: str) -> pa.Array:
     special, content = separator + '"\n\r', raw_bytes(text)
     if not any(character.encode() in content for character in special):
         return text
-    quoted = _join(['"', pc.replace_substring(text, '"', '""'), '"'], "")
+    quoted = join(['"', pc.replace_substring(text, '"', '""'), '"'], "")
     return pc.if_else(pc.match_substring_regex(text, f"[{special}]"), quoted, text)

@@ -1,0 +1,106 @@
+"""From a decomposition to what a person wants to know: which cells and rows are wrong."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit
+
+# Half the cells of an odd row, and three at least, are this many deviations from expected.
+_ODD_DISTANCE = 2.5
+_ODD_CELLS = 3
+_ODD_PRIOR = 1e-3
+# An outlier's distance is taken to be anywhere within a factor of a thousand.
+_LOG_RANGE = np.log(1000)
+
+
+@dataclass
+class Findings:
+    """Cells are listed worst first. A cell of an odd row is not listed on its own."""
+
+    expected: np.ndarray
+    noise: np.ndarray
+    rows: np.ndarray
+    columns: np.ndarray
+    probability: np.ndarray
+    odd_rows: np.ndarray
+    odd_probability: np.ndarray
+
+    def mask(self) -> np.ndarray:
+        flagged = np.zeros(self.expected.shape, bool)
+        flagged[self.rows, self.columns] = True
+        return flagged
+
+
+def find(
+    values: np.ndarray,
+    coded: np.ndarray,
+    low_rank: np.ndarray,
+    mask: np.ndarray,
+    log_odds: np.ndarray | None = None,
+    noise: np.ndarray | None = None,
+) -> Findings:
+    """Judge `values`, whose `coded` cells hold a code for no reading and were hidden from the fit.
+
+    `log_odds` and `noise` (a deviation for each column) are estimated if the model has none.
+    """
+    observed = ~np.isnan(values) & ~coded
+    mask = mask & observed
+    distance = np.abs(values - low_rank, dtype=np.float32, casting="same_kind")
+    if noise is None:
+        noise = _column_noise(values, distance, observed)
+    distance /= np.maximum(noise, 1e-30, dtype=np.float32)
+
+    odd = _row_probability(np.where(observed, distance, 0), observed.sum(axis=1), mask.sum(axis=1))
+    odd[2 * coded.sum(axis=1) > np.maximum((observed | coded).sum(axis=1), _ODD_CELLS)] = 1
+    rows, columns = np.nonzero((mask | coded) & (odd <= 0.5)[:, None])
+    worst = distance[rows, columns].astype(float)
+    if log_odds is None:
+        rate = (mask.sum() + 1) / (observed.sum() + 2)
+        probability = expit(_log_odds(worst, rate, 1 / np.maximum(worst, 1) / 2))
+    else:
+        probability = expit(log_odds[rows, columns].astype(float))
+    probability[coded[rows, columns]] = 1
+    order = np.lexsort((-worst, -probability.round(4)))
+    odd_rows = np.flatnonzero(odd > 0.5)
+    odd_rows = odd_rows[np.argsort(-odd[odd_rows].round(4), kind="stable")]
+
+    # A quantity that is seen often, and never below zero, is not expected there.
+    sound = observed & ~mask
+    floor = np.where((sound.sum(axis=0) >= 50) & ~(sound & (values < 0)).any(axis=0), 0, -np.inf)
+    expected = np.maximum(low_rank, floor)
+    cells = rows[order], columns[order], probability[order]
+    return Findings(expected, noise, *cells, odd_rows, odd[odd_rows])
+
+
+def _column_noise(values: np.ndarray, distance: np.ndarray, observed: np.ndarray) -> np.ndarray:
+    """From the upper quartile, since some methods fit half of the cells exactly."""
+    noise = np.ones(values.shape[1])
+    for column in np.flatnonzero(observed.any(axis=0)):
+        seen = observed[:, column]
+        spread = np.ptp(np.percentile(values[seen, column], [10, 90]))
+        noise[column] = max(np.percentile(distance[seen, column], 75) / 1.15, 1e-3 * spread)
+    return noise
+
+
+def _log_odds(score: np.ndarray, rate: float, density: np.ndarray | float) -> np.ndarray:
+    """An outlier of this density on a log scale, against a standard normal `score`."""
+    outlier = np.log(rate / (1 - rate) * density / _LOG_RANGE)
+    return outlier + np.minimum(score, 1e3) ** 2 / 2 + np.log(2 * np.pi) / 2
+
+
+def _row_probability(distance: np.ndarray, n_seen: np.ndarray, n_flagged: np.ndarray) -> np.ndarray:
+    """Whether a row's typical distance is far past the other rows', which may vary a lot."""
+    probability = np.zeros(len(distance))
+    judged = n_seen >= _ODD_CELLS
+    if not judged.any():
+        return probability
+    rank = np.maximum(n_seen // 2 + 1, _ODD_CELLS)
+    distance.sort(axis=1)
+    typical = np.log(np.clip(distance[judged, -rank[judged]], 1e-2, 1e30))
+    # A handful of new rows cannot say what is usual; Gaussian noise gives about these figures.
+    usual, high = np.percentile(typical, [50, 84]) if len(typical) >= 20 else (-0.4, 0.0)
+    spread = max(high - usual, 0.2)
+    odds = _log_odds(np.maximum(typical - usual, 0) / spread, _ODD_PRIOR, spread)
+    probability[judged] = expit(odds) * (typical > np.log(_ODD_DISTANCE))
+    probability[n_flagged >= rank] = 1
+    return probability
