@@ -2,3 +2,4 @@
 from robustmf.datasets.matrices import add_noise as add_noise
 from robustmf.datasets.matrices import make_low_rank as make_low_rank
 from robustmf.datasets.video import make_video as make_video
+from robustmf.datasets.binary import make_boolean as make_boolean

@@ -1,0 +1,110 @@
+"""The default Boolean model."""
+
+from functools import partial
+from numbers import Integral
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.utils._param_validation import Interval, StrOptions
+
+from robustmf._backends.threads import thread_map
+from robustmf._estimators.boolean import COUNT, BooleanModel
+from robustmf._solvers.boolean import search
+from robustmf._solvers.boolean.cells import Cells
+from robustmf._solvers.boolean.posterior import Fit
+from robustmf._solvers.driver import Run
+
+# A fit is in doubt if a sweep would redraw this share of some pattern's rows or columns.
+MOST_DOUBT = 0.1
+RESTARTS_IN_DOUBT = 5
+
+
+class BooleanMF(BooleanModel):
+    """Find the overlapping blocks in binary data whose rows and columns are unequally busy.
+
+    The model of `BABF`, fitted by seeded Gibbs sampling with moves that add, drop, split and merge
+    patterns. It learns the number of patterns, zero included, and the noise rates. Time and memory
+    follow the ones and the missing cells.
+
+    Parameters
+    ----------
+    n_components : int or "auto"
+        The number of patterns. Those that the data does not support are left empty.
+    fit_bias : bool
+        Whether rows and columns have background rates of their own.
+    binarize : float or None
+        Values above this count as ones. With None, X may hold only 0, 1 and NaN.
+    n_init : int or "auto"
+        Independent searches. The best gives the patterns, and `cell_probability` averages them
+        all. "auto" runs one, and four more if that leaves memberships in doubt.
+    n_draws : int
+        Sweeps that are averaged at the end of each search.
+    max_iter : int
+        The most moves that a search tries.
+    random_state : int, RandomState or None
+    n_jobs : int or None
+        Searches run at once; None is one for each core. The result does not depend on it.
+    verbose : bool
+        Show progress.
+
+    Attributes
+    ----------
+    memberships_, membership_probability_ : arrays of rows x patterns
+    components_, component_probability_ : arrays of patterns x columns
+        Largest pattern first.
+    row_bias_, column_bias_ : arrays
+        The background fires in a cell with the product of the two.
+    dropout_ : array
+        The chance that each pattern fails to show in one of its cells.
+    flip_ : float
+        The chance of a stray one where no pattern is.
+    row_names_, column_names_ : arrays of str, or None if X was not a DataFrame
+    n_components_, n_iter_, converged_, history_
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        **BooleanModel._parameter_constraints,
+        "n_init": [StrOptions({"auto"}), COUNT],
+        "n_draws": [Interval(Integral, 1, None, closed="left")],
+    }
+
+    def __init__(
+        self,
+        n_components: int | str = "auto",
+        *,
+        fit_bias: bool = True,
+        binarize: float | None = None,
+        n_init: int | str = "auto",
+        n_draws: int = 16,
+        max_iter: int = 500,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.n_components = n_components
+        self.fit_bias = fit_bias
+        self.binarize = binarize
+        self.n_init = n_init
+        self.n_draws = n_draws
+        self.max_iter = max_iter
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def _fit(self, cells: Cells, rng: np.random.RandomState) -> list[tuple[Fit, Run]]:
+        most = min(cells.shape) if self.n_components == "auto" else int(self.n_components)
+        settings = search.Settings(most, bool(self.fit_bias), self.n_draws, self.max_iter)
+        restart = partial(search.restart, cells, settings)
+        if self.n_init == "auto":
+            first, *seeds = rng.randint(2**31, size=RESTARTS_IN_DOUBT)
+            results = [restart(first)]
+            if _doubt(results[0][0]) > MOST_DOUBT:
+                results += thread_map(restart, seeds, self.n_jobs)
+        else:
+            results = thread_map(restart, rng.randint(2**31, size=int(self.n_init)), self.n_jobs)
+        return sorted(results, key=lambda result: -result[0].evidence)
+
+
+def _doubt(fit: Fit) -> float:
+    shares = [(p * (1 - p)).sum(axis=0) / np.maximum(p.sum(axis=0), 1) for p in fit.probability]
+    return float(np.concatenate(shares).max(initial=0))

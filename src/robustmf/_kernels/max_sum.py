@@ -1,0 +1,81 @@
+"""One damped sweep of every max-sum message, fused row by row."""
+
+import numpy as np
+
+from robustmf._jit import compiled
+from robustmf._math.elementary import ZERO
+from robustmf._math.messages import and_to_input, and_to_output, or_to_input
+
+LOWEST = np.float32(-1e30)
+
+
+@compiled
+def sweep(
+    start: np.ndarray,
+    column: np.ndarray,
+    cell_odds: np.ndarray,
+    to_row: np.ndarray,
+    to_column: np.ndarray,
+    row_belief: np.ndarray,
+    column_belief: np.ndarray,
+    row_total: np.ndarray,
+    column_total: np.ndarray,
+    step: np.float32,
+) -> float:
+    """Move the messages Φ (`to_row`) and Ψ (`to_column`) by `step` towards their updates.
+
+    Row i holds cells `start[i]` to `start[i + 1]`, and its messages are one patterns x cells block.
+    A row that holds every column holds them in order. Beliefs and totals are patterns x lines;
+    the new messages are added to the totals. Returns the summed size of the undamped changes.
+    """
+    n_patterns, n_columns = column_belief.shape
+    positive, best = np.zeros(n_columns, np.float32), np.zeros(n_columns, np.float32)
+    runner_up = np.zeros(n_columns, np.float32)
+    gathered = np.zeros((n_patterns, n_columns), np.float32)
+    change = 0.0
+    for i in range(len(start) - 1):
+        odds, columns = cell_odds[start[i] : start[i + 1]], column[start[i] : start[i + 1]]
+        width = len(odds)
+        beliefs = column_belief
+        if width < n_columns:
+            beliefs = gathered
+            for k in range(n_patterns):
+                for c in range(width):
+                    gathered[k, c] = column_belief[k, columns[c]]
+        for c in range(width):
+            positive[c], best[c], runner_up[c] = ZERO, LOWEST, LOWEST
+
+        for k in range(n_patterns):
+            at = start[i] * n_patterns + k * width
+            phi, psi, x, y = to_row[at:], to_column[at:], row_belief[k, i], beliefs[k]
+            for c in range(width):
+                both = and_to_output(x - phi[c], y[c] - psi[c])
+                positive[c] += max(both, ZERO)
+                runner_up[c] = max(runner_up[c], min(best[c], both))
+                best[c] = max(best[c], both)
+
+        for k in range(n_patterns):
+            at = start[i] * n_patterns + k * width
+            phi, psi, x, y = to_row[at:], to_column[at:], row_belief[k, i], beliefs[k]
+            total = moved = ZERO
+            for c in range(width):
+                from_x, from_y = x - phi[c], y[c] - psi[c]
+                both = and_to_output(from_x, from_y)
+                top, second = best[c], runner_up[c]
+                others_best = second if both >= top else top
+                from_cell = or_to_input(odds[c], positive[c] - max(both, ZERO), others_best)
+                phi_change = and_to_input(from_cell, from_y) - phi[c]
+                psi_change = and_to_input(from_cell, from_x) - psi[c]
+                phi[c] += step * phi_change
+                psi[c] += step * psi_change
+                total += phi[c]
+                moved += abs(phi_change) + abs(psi_change)
+            row_total[k, i] += total
+            change += moved
+            if width < n_columns:
+                for c in range(width):
+                    column_total[k, columns[c]] += psi[c]
+            else:
+                for c in range(width):
+                    column_total[k, c] += psi[c]
+    return change

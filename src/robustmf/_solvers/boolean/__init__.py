@@ -1,0 +1,1 @@
+"""Boolean factorization with row and column bias."""

@@ -1,0 +1,75 @@
+"""Changes to the set of patterns. Each returns a state to try, or None if it has none to offer."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.random import Generator
+
+from robustmf._solvers.boolean.bias import flattened
+from robustmf._solvers.boolean.cells import Cells
+from robustmf._solvers.boolean.gibbs import State
+from robustmf._solvers.boolean.seeds import Candidate, Seeder
+
+
+def add(cells: Cells, state: State, rng: Generator) -> State | None:
+    """Add the blocks that the residuals hold."""
+    # A small pattern is found from one of its own lines, and a larger matrix has more others.
+    patience = int(np.clip(sum(cells.shape) ** 0.5 / 2, 8, 48))
+    wanted = max(4, 2 * state.n_patterns)
+    return _adding(state, Seeder(cells, state).propose(wanted, patience, rng), rng)
+
+
+def release(cells: Cells, state: State, rng: Generator) -> State | None:
+    """Make a pattern of the busy rows and columns, which the bias may have swallowed."""
+    if not state.fit_bias:
+        return None
+    busy = [(bias.rate > bias.rate.mean()).astype(float) for bias in state.bias]
+    flat = replace(state, bias=[flattened(bias) for bias in state.bias])
+    candidate = Seeder(cells, flat).refine(busy, 0.05)
+    return _adding(flat, [candidate] if candidate.promising else [], rng)
+
+
+def drop(cells: Cells, state: State, rng: Generator) -> State | None:
+    """Drop the weakest pattern, for the bias and the others to cover."""
+    return state.without([int(state.pattern_evidence.argmin())]) if state.n_patterns else None
+
+
+def merge(cells: Cells, state: State, rng: Generator) -> State | None:
+    """Join two patterns that are much alike in their rows or in their columns."""
+    alike = np.triu(np.maximum(*map(_jaccard, state.member)), 1)
+    if not (alike > 0.4).any():
+        return None
+    chosen = np.argmax(alike * rng.uniform(0.8, 1, alike.shape))
+    pair = list(divmod(int(chosen), state.n_patterns))
+    joined = [member[:, pair].any(axis=1, keepdims=True) for member in state.member]
+    return state.without(pair).adding(joined, state.dropout[pair].mean(keepdims=True))
+
+
+def split(cells: Cells, state: State, rng: Generator) -> State | None:
+    """Take out a pattern, more likely one with many zeros, and grow two in its place."""
+    if not state.n_patterns:
+        return None
+    rows, columns = (member.sum(axis=0) + 1 for member in state.member)
+    zeros = rows * columns * state.dropout[:-1]
+    k = int(rng.choice(state.n_patterns, p=zeros / zeros.sum()))
+    rest, within = state.without([k]), [member[:, k] for member in state.member]
+    return _adding(rest, Seeder(cells, rest).propose(2, 4, rng, within), rng)
+
+
+def lines_in_common(member: np.ndarray) -> np.ndarray:
+    counts = member.astype(np.float32)
+    return counts.T @ counts
+
+
+def _jaccard(member: np.ndarray) -> np.ndarray:
+    both = lines_in_common(member)
+    size = both.diagonal()
+    return both / np.maximum(size[:, None] + size - both, 1)
+
+
+def _adding(state: State, candidates: list[Candidate], rng: Generator) -> State | None:
+    if not candidates:
+        return None
+    weights = [np.stack([c.weight[axis] for c in candidates], axis=1) for axis in (0, 1)]
+    member = [weight > rng.random(weight.shape) for weight in weights]
+    return state.adding(member, np.array([c.dropout for c in candidates]))

@@ -1,0 +1,105 @@
+"""BooleanMF: try each move, let the sampler settle, and keep what raises the evidence."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from robustmf._solvers.boolean import gibbs, moves
+from robustmf._solvers.boolean.cells import Cells
+from robustmf._solvers.boolean.gibbs import State
+from robustmf._solvers.boolean.posterior import Fit, summarize
+from robustmf._solvers.driver import Record, Run, iterate
+
+MOVES = (moves.add, moves.release, moves.merge, moves.drop, moves.split, moves.add)
+MOST_SWEEPS = 30
+
+
+class Settings(NamedTuple):
+    most_patterns: int
+    fit_bias: bool
+    n_draws: int
+    max_iter: int
+
+
+class Search(NamedTuple):
+    best: State
+    # How many of MOVES have been tried since the last real gain.
+    tried: int
+
+
+def restart(cells: Cells, settings: Settings, seed: int) -> tuple[Fit, Run]:
+    """Search from the background alone until no move helps, and then average some draws."""
+    rng = np.random.default_rng(seed)
+    background = settle(cells, gibbs.init(cells, settings.fit_bias), 0, None, rng)
+    run = iterate(
+        lambda search: step(cells, search, settings.most_patterns, rng),
+        Search(background, 0),
+        settings.max_iter,
+        0,
+        "Finding patterns",
+    )
+    return summarize(_draws(cells, run.state.best, settings.n_draws, rng)), run._replace(state=None)
+
+
+def step(
+    cells: Cells, search: Search, most_patterns: int, rng: np.random.Generator
+) -> tuple[Search, Record]:
+    best, tried = search.best, search.tried + 1
+    trial = MOVES[search.tried](cells, best, rng)
+    if trial:
+        trial = settle(cells, trial, most_patterns, best.evidence, rng)
+        gain = trial.evidence - best.evidence
+        if gain > 3 * _noise(best) or (gain > 0 and trial.n_patterns > best.n_patterns):
+            tried = 0
+        best = trial if gain > 0 else best
+    record = {"evidence": best.evidence, "n_patterns": best.n_patterns}
+    return Search(best, tried), {**record, "change": len(MOVES) - tried}
+
+
+def settle(
+    cells: Cells, state: State, most_patterns: int, rival: float | None, rng: np.random.Generator
+) -> State:
+    """Sweep, dropping the patterns that do not earn their cost, while the evidence rises enough.
+
+    Enough is more than noise, and fast enough to matter beside the `rival` evidence.
+    """
+    state, sweeps = gibbs.step(cells, state, rng), 0
+    while True:
+        before, state, sweeps = state.evidence, gibbs.step(cells, state, rng), sweeps + 1
+        rise, weak = state.evidence - before, _weak_patterns(state, most_patterns)
+        if weak:
+            shortfall = -state.pattern_evidence[weak].max()
+            if sweeps > 4 or shortfall < 0 or rise < max(10, shortfall / 5):
+                state = gibbs.step(cells, state.without(weak), rng)
+            continue
+        lead = state.evidence / 20 if rival is None else state.evidence - rival
+        needed = abs(lead) / (4 if rival is not None and lead < 0 else 50)
+        if rise < max(_noise(state), needed) or sweeps >= MOST_SWEEPS:
+            return state
+
+
+def _noise(state: State) -> float:
+    """About how much the evidence wanders between sweeps."""
+    return max(5.0, 0.05 * abs(state.evidence) ** 0.5)
+
+
+def _weak_patterns(state: State, most_patterns: int) -> list[int]:
+    """Patterns to drop together. Of two that overlap only one goes, as the other then earns more."""
+    # One line alone is a matter for the bias.
+    thin = np.minimum(*(member.sum(axis=0) for member in state.member)) < 2
+    evidence = np.where(thin, np.minimum(state.pattern_evidence, -1), state.pattern_evidence)
+    count = max(np.count_nonzero(evidence < 0), state.n_patterns - most_patterns)
+    weak: list[int] = []
+    if count:
+        shared = np.multiply(*map(moves.lines_in_common, state.member))
+        for k in np.argsort(evidence)[:count]:
+            if shared[k, weak].sum() <= 0.3 * shared[k, k]:
+                weak.append(int(k))
+    return weak
+
+
+def _draws(cells: Cells, state: State, count: int, rng: np.random.Generator) -> Iterator[State]:
+    for _ in range(count):
+        state = gibbs.step(cells, state, rng)
+        yield state
