@@ -2,14 +2,17 @@
 
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any
 from uuid import uuid4
+
+import numpy as np
 
 import robustmf
 from robustmf._extras import require
 
 CONNECT_SECONDS = 10
+CHUNK_SIZE = "16 MiB"
 
 
 def current_client() -> Any:
@@ -27,6 +30,44 @@ def current_client() -> Any:
     return None
 
 
+def is_lazy(X: Any) -> bool:
+    """Whether X is a Dask collection, or wraps one."""
+    return "dask" in sys.modules and sys.modules["dask"].is_dask_collection(X)
+
+
+def on_cluster(X: Any) -> Any:
+    """X as a Dask array, which a model then fits on the workers of the running Dask client.
+
+    X is an array, a DataFrame, a Zarr array or a memory map. The workers read the last two for
+    themselves, a chunk at a time, so they must see the files under the same path.
+    """
+    dask_array = require("dask.array", "dask")
+    if isinstance(X, dask_array.Array):
+        return X
+    if isinstance(X, np.memmap) and X.filename and X.mode != "c":
+        X = _MappedFile(X)
+    elif not hasattr(X, "chunks"):
+        X = np.asanyarray(X)
+    # Stored chunks are joined whole; any other array is cut along its long axis, as tiles are.
+    chunks = CHUNK_SIZE if hasattr(X, "chunks") else {int(np.argmax(X.shape)): CHUNK_SIZE}
+    return dask_array.from_array(X, chunks, name=False)
+
+
+class _MappedFile:
+    """A memory map, or a view of one, that travels as its path. NumPy would send its values."""
+
+    def __init__(self, X: np.memmap) -> None:
+        whole = X
+        while isinstance(whole.base, np.memmap):
+            whole = whole.base
+        self.path, self.offset = str(X.filename), whole.offset + X.ctypes.data - whole.ctypes.data
+        self.shape, self.ndim, self.dtype, self.strides = X.shape, X.ndim, X.dtype, X.strides
+
+    def __getitem__(self, index: Any) -> np.ndarray:
+        file = np.memmap(self.path, np.uint8, "r")
+        return np.ndarray(self.shape, self.dtype, file, self.offset, self.strides)[index].copy()
+
+
 def worker_slots(client: Any) -> list[str]:
     """Each worker's address once for each of its threads, taking the workers in turn."""
     threads = client.nthreads()
@@ -34,19 +75,24 @@ def worker_slots(client: Any) -> list[str]:
     return [worker for turn in turns for worker in sorted(threads) if threads[worker] > turn]
 
 
+def large_graphs() -> AbstractContextManager[Any]:
+    """Silence Dask's advice to scatter large data: in a task it outlives a killed worker."""
+    import dask
+
+    return dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"})
+
+
 def submit(client: Any, worker: str | None, function: Callable[..., Any], *arguments: Any) -> Any:
     """Start `function(*arguments)` on `worker`, or on another if that one dies.
 
-    Arguments that are futures arrive as their results. The others are kept by the scheduler,
-    so that the task can run again; scattered data would be lost with its worker.
+    Arguments that are futures arrive as their results, and the others as they are.
     """
-    import dask
     from distributed import Future
 
     arguments = tuple(a if isinstance(a, Future) else _Sealed(a) for a in arguments)
     place = {"workers": [worker], "allow_other_workers": True} if worker else {}
     key = f"robustmf.{function.__name__.strip('_')}-{uuid4().hex}"
-    with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"}):
+    with large_graphs():
         return client.submit(_call, function, *arguments, key=key, **place)
 
 

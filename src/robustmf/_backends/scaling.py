@@ -1,15 +1,16 @@
 """Robust standardisation of each feature, which makes every model blind to units."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from robustmf._kernels.portable import Array
+from robustmf._kernels.portable import Array, to_host
 
 # Enough rows to place a median; the models refine the mean and the noise themselves.
 SAMPLE_ROWS = 512
 _FEW_VALUES = 64
-_BLOCK_CELLS = 1 << 20
+SUMMARY_CELLS = 1 << 20
 _MAD_TO_DEVIATION = 1.4826
 # Standardised values stop here, so that their squares and weights stay inside float32.
 LARGEST = 1e6
@@ -23,34 +24,46 @@ class Scaling(NamedTuple):
 
     def standardize(self, block: Array) -> Array:
         """A block of samples x features in standard units, as float32."""
-        standard = block - self.center
-        standard /= self.scale
+        standard = block - np.asarray(self.center, like=block)
+        standard /= np.asarray(self.scale, like=block)
         return np.clip(standard, -LARGEST, LARGEST, out=standard).astype(np.float32)
 
 
-def sample_rows(n_samples: int) -> np.ndarray:
+def sample_rows(n_samples: int, count: int = SAMPLE_ROWS) -> np.ndarray:
     """Rows spread by the golden ratio, which no period in the data can line up with."""
-    if n_samples <= SAMPLE_ROWS:
+    if n_samples <= count:
         return np.arange(n_samples)
-    return np.unique((np.arange(SAMPLE_ROWS) * (5**0.5 - 1) / 2 % 1 * n_samples).astype(int))
+    return np.unique((np.arange(count) * (5**0.5 - 1) / 2 % 1 * n_samples).astype(int))
 
 
-def robust_scaling(X: Array) -> Scaling:
-    """Median and median absolute deviation of each column; NaN is missing."""
+def summarize_sample(X: Array) -> np.ndarray:
     rows = sample_rows(len(X))
-    width = _BLOCK_CELLS // len(rows)
-    blocks = [_summarize(X[:, a : a + width][rows]) for a in range(0, X.shape[1], width)]
-    summary = np.concatenate(blocks, axis=1)
-    if len(rows) < len(X):
-        # A column that is mostly missing or constant may show its spread only in other rows.
-        unsure = np.flatnonzero(summary[3] < _FEW_VALUES)
-        width = max(1, _BLOCK_CELLS // len(X))
-        for a in range(0, len(unsure), width):
-            summary[:, unsure[a : a + width]] = _summarize(X[:, unsure[a : a + width]])
+    width = SUMMARY_CELLS // len(rows)
+    blocks = (X[:, a : a + width][rows] for a in range(0, X.shape[1], width))
+    return np.concatenate([to_host(summarize(block)) for block in blocks], axis=1)
+
+
+def summarize_columns(X: Array, columns: np.ndarray) -> np.ndarray:
+    width = max(1, SUMMARY_CELLS // len(X))
+    blocks = (X[:, columns[a : a + width]] for a in range(0, len(columns), width))
+    return np.concatenate([to_host(summarize(block)) for block in blocks], axis=1)
+
+
+def robust_scaling(
+    X: Array,
+    of_sample: Callable[[Array], np.ndarray] = summarize_sample,
+    of_columns: Callable[[Array, np.ndarray], np.ndarray] = summarize_columns,
+) -> Scaling:
+    """Median and median absolute deviation of each column, on the host; NaN is missing."""
+    summary = of_sample(X)
+    # A column that is mostly missing or constant may show its spread only in other rows.
+    unsure = np.flatnonzero(summary[3] < _FEW_VALUES)
+    if len(X) > SAMPLE_ROWS and len(unsure):
+        summary[:, unsure] = of_columns(X, unsure)
     return Scaling(*summary[:3])
 
 
-def _summarize(block: Array) -> Array:
+def summarize(block: Array) -> Array:
     """Rows: center, scale, resolution, and the count of values that are off the center."""
     values = block.T.astype(np.float64, order="C")
     values[np.isinf(values)] = np.nan  # Reported, with its place, when the tiles are cut.

@@ -19,6 +19,8 @@ from robustmf._kernels.portable import Array, like
 # A tile's few arrays stay in cache, and its work outweighs the Python around it.
 TILE_CELLS = 1 << 16
 VECTOR = 32
+# A GPU needs a tile large enough to outweigh the launching of its kernels.
+DEVICE_TILE_CELLS = 1 << 27
 
 
 class Layout(NamedTuple):
@@ -38,7 +40,9 @@ class Layout(NamedTuple):
         """Turn a (short, long) pair into (samples, features), or back."""
         return (second, first) if self.tall else (first, second)
 
-    def tile_width(self) -> int:
+    def tile_width(self, on_device: bool = False) -> int:
+        if on_device:
+            return max(DEVICE_TILE_CELLS // self.short // VECTOR, 1) * VECTOR
         return min(max(TILE_CELLS // self.short // VECTOR, 4), 64) * VECTOR
 
 
@@ -63,8 +67,22 @@ def cut(block: Array, start: int, scaling: Scaling, tall: bool) -> Tile:
             f"X holds infinity at row {row}, column {column}; use NaN for a missing value"
         )
     data = scaling.standardize(block)
-    data = np.ascontiguousarray(data.T if tall else data)
+    data = (data.T if tall else data).astype(np.float32, order="C", copy=False)
     return Tile(start, data, like(data, scaling.resolution))
+
+
+def cut_tiles(
+    X: Array, scaling: Scaling, tall: bool, width: int, n_jobs: int | None, first: int = 0
+) -> list[Tile]:
+    """Cut X, whose lanes start at `first` on the long axis, into tiles of `width` lanes."""
+    layout = Layout(*X.shape, tall)
+
+    def cut_at(start: int) -> Tile:
+        rows, columns = layout.orient(slice(None), slice(start, start + width))
+        own = Scaling(*(part[columns] for part in scaling))
+        return cut(X[rows, columns], first + start, own, tall)
+
+    return list(thread_imap(cut_at, range(0, layout.long, width), n_jobs))
 
 
 def add(total: Any, part: Any) -> Any:
@@ -83,7 +101,7 @@ def add_up(parts: Iterable[Any]) -> Any:
 
 
 class Tiles:
-    """The tiles of a matrix in this process's memory."""
+    """The tiles of a matrix in this process's memory, or in its GPU's if X is there."""
 
     def __init__(
         self,
@@ -93,17 +111,12 @@ class Tiles:
         tall: bool | None = None,
         width: int | None = None,
     ) -> None:
-        self.n_jobs = n_jobs
+        on_device = not isinstance(X, np.ndarray)
+        self.n_jobs = 1 if on_device else n_jobs
         self.layout = Layout(*X.shape, X.shape[0] >= X.shape[1] if tall is None else tall)
         self.scaling = scaling or robust_scaling(X)
-        width = width or self.layout.tile_width()
-
-        def cut_at(start: int) -> Tile:
-            rows, columns = self.layout.orient(slice(None), slice(start, start + width))
-            scaling = Scaling(*(part[columns] for part in self.scaling))
-            return cut(X[rows, columns], start, scaling, self.layout.tall)
-
-        self.tiles = list(thread_imap(cut_at, range(0, self.layout.long, width), n_jobs))
+        width = width or self.layout.tile_width(on_device)
+        self.tiles = cut_tiles(X, self.scaling, self.layout.tall, width, self.n_jobs)
 
     def put(self, host: np.ndarray) -> Array:
         """A small array as float32, placed where the tiles' passes can use it."""
@@ -123,7 +136,11 @@ class Tiles:
             whole[:, tile.lanes] = part
         return whole
 
+    def deferred(self, view: Callable[..., Array], *shared: Any) -> Array:
+        """`gather` for a fit's results, which a cluster keeps as a lazy Dask array."""
+        return self.gather(view, *shared)
+
     def cells(self, view: Callable[..., Array], *shared: Any) -> Array:
-        """Join a per-cell view of the tiles into a samples x features array."""
-        whole = self.gather(view, *shared)
+        """Join a per-cell view of the tiles into a samples x features array; lazy on a cluster."""
+        whole = self.deferred(view, *shared)
         return whole.T if self.layout.tall else whole

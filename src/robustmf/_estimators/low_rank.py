@@ -1,6 +1,8 @@
 """What every real-valued model shares: input, units, results and new rows."""
 
+import copy
 import warnings
+from functools import partial
 from numbers import Integral, Real
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -12,13 +14,15 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_array, check_is_fitted
 
+from robustmf._backends.cluster import is_lazy, on_cluster
+from robustmf._backends.cuda import to_device
 from robustmf._backends.scaling import Scaling
 from robustmf._backends.threads import single_threaded_blas, thread_imap
-from robustmf._backends.tiles import TILE_CELLS, VECTOR, Tile, Tiles, cut
+from robustmf._backends.tiles import DEVICE_TILE_CELLS, TILE_CELLS, VECTOR, Tile, Tiles, cut
+from robustmf._estimators.placement import moved, placed_tiles
 from robustmf._estimators.saving import SaveMixin
-from robustmf._estimators.validation import float_type, real_matrix
-from robustmf._kernels.portable import Array
-from robustmf._memory import require_memory
+from robustmf._estimators.validation import float_type, real_matrix, require_local
+from robustmf._kernels.portable import Array, to_host
 from robustmf._progress import progress_bars
 from robustmf._solvers.driver import Run
 
@@ -48,6 +52,10 @@ class LowRankModel(SaveMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
     }
     # Float32 copies of the matrix that a fit holds at its peak.
     _working_copies: ClassVar[int] = 4
+    # Whether `_fit` needs only passes over the tiles, and so can run on a cluster.
+    _distributable: ClassVar[bool] = False
+    # The attributes that describe the fitted rows. New rows do not need them.
+    _results: ClassVar[tuple[str, ...]] = ("coordinates_", "outlier_score_", "outlier_mask_")
 
     n_jobs: int | None
     verbose: bool
@@ -68,6 +76,8 @@ class LowRankModel(SaveMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
     def fit(self, X: Any, y: Any = None) -> Self:
         """Fit the model to X, samples x features, with NaN for a missing cell."""
         self._validate_params()
+        if is_lazy(X):
+            self._require_distributable(X)
         X = real_matrix(self, X, reset=True)
         rank = self._requested_rank()
         if rank is not None and rank > min(X.shape):
@@ -75,32 +85,31 @@ class LowRankModel(SaveMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
                 f"n_components={rank} is above the largest rank that X can have: "
                 f"n_samples={X.shape[0]}, n_features={X.shape[1]}"
             )
-        require_memory(
-            4 * self._working_copies * X.size,
-            f"Fitting {X.shape[0]:,} x {X.shape[1]:,} cells",
-            "Fit a sample of the rows and decompose the rest, or pass a Dask array.",
-        )
         with progress_bars(bool(self.verbose)), single_threaded_blas():
-            tiles = Tiles(X, self.n_jobs)
+            tiles = placed_tiles(X, self._device, self.n_jobs, self._working_copies)
             self._dtype = float_type(X).name
             self.center_, self.scale_, self._resolution = tiles.scaling
             self._fit(tiles)
+        if is_lazy(X):
+            self.coordinates_ = on_cluster(self.coordinates_)
+        elif self._device == "cuda":
+            vars(self).update(moved(vars(self), to_host))
         return self
 
     @property
     def low_rank_(self) -> Array:
         """The structure in X's units, mean included and gaps filled. Built on each access."""
         check_is_fitted(self)
-        return self.coordinates_ @ self.components_ + self.mean_
+        return self._expand(self.coordinates_)
 
-    def transform(self, X: Any) -> np.ndarray:
+    def transform(self, X: Any) -> Array:
         """Each row's coordinates along `components_`, unmoved by its outliers and gaps."""
         return self._project_rows(X, parts=1)[0]
 
-    def inverse_transform(self, X: Any) -> np.ndarray:
+    def inverse_transform(self, X: Any) -> Array:
         """The rows that these coordinates stand for."""
         check_is_fitted(self)
-        return check_array(X, ensure_min_features=0) @ self.components_ + self.mean_
+        return self._expand(X if is_lazy(X) else check_array(X, ensure_min_features=0))
 
     def decompose(self, X: Any) -> Decomposition:
         """Split new rows into structure and outliers. The model does not change."""
@@ -117,41 +126,101 @@ class LowRankModel(SaveMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
         count little, and a needless component does not help.
         """
         check_is_fitted(self)
-        values = real_matrix(self, X, reset=False)
-        fold = np.add.outer(*map(np.arange, values.shape)) % 5
+        X = real_matrix(self, X, reset=False)
+        totals = self._map_rows(LowRankModel._held_out_loss, X, [(2, np.float64)])[0]
+        loss, count = to_host(totals.sum(axis=0))
+        return -float(loss / count)
+
+    def _held_out_loss(self, X: Array, first: int) -> list[np.ndarray]:
+        """For each row, the sum of its cells' losses and their number."""
+        values = to_host(X)
+        fold = np.add.outer(first + np.arange(len(values)), np.arange(values.shape[1])) % 5
         errors = np.empty(values.shape)
         for held in (fold == k for k in range(5)):
-            coordinates = self._project_checked(np.where(held, np.nan, values), parts=1)[0]
-            errors[held] = (self.inverse_transform(coordinates) - values)[held]
-        return -float(np.nanmean(np.log1p(abs(errors) / self.scale_)))
+            coordinates = self._project_block(np.where(held, np.nan, values), first, parts=1)[0]
+            errors[held] = (self._expand(coordinates) - values)[held]
+        losses = np.log1p(abs(errors) / self.scale_)
+        return [np.column_stack([np.nansum(losses, axis=1), (losses == losses).sum(axis=1)])]
 
-    def _project_rows(self, X: Any, parts: int) -> list[np.ndarray]:
+    def _project_rows(self, X: Any, parts: int) -> list[Array]:
         check_is_fitted(self)
-        return self._project_checked(real_matrix(self, X, reset=False), parts)
+        X = real_matrix(self, X, reset=False)
+        outputs = [
+            (self.n_components_, float_type(X)),
+            (X.shape[1], np.float32),
+            (X.shape[1], bool),
+        ]
+        return self._map_rows(partial(LowRankModel._project_block, parts=parts), X, outputs[:parts])
 
-    def _project_checked(self, X: np.ndarray, parts: int) -> list[np.ndarray]:
+    def _map_rows(self, method: Any, X: Array, outputs: list[Any]) -> list[Array]:
+        """Call `method(self, X, 0)`; lazily, and on each run of rows, if X is a Dask array."""
+        if not is_lazy(X):
+            return method(self, X, 0)
+        from robustmf._backends.lazy_rows import map_rows
+
+        model = self._without_results()
+        model.n_jobs = 1  # Dask has threads of its own.
+        return map_rows(method, X, model, outputs)
+
+    def _project_block(self, X: Array, first: int, parts: int) -> list[np.ndarray]:
         scaling = Scaling(self.center_, self.scale_, self._resolution)
+        model, place, n_jobs = self, np.asarray, self.n_jobs
         width = min(max(TILE_CELLS // X.shape[1] // VECTOR, 1), 64) * VECTOR
+        if self._device == "cuda":
+            model, place, n_jobs = self._without_results(), to_device, 1
+            width = max(DEVICE_TILE_CELLS // X.shape[1] // VECTOR, 1) * VECTOR
+            vars(model).update(moved(vars(model), to_device))
 
         def project(start: int) -> list[np.ndarray]:
-            tile = cut(X[start : start + width], start, scaling, tall=True)
+            tile = cut(place(X[start : start + width]), first + start, scaling, tall=True)
             rows = tile.data.shape[1]
             # With whole vectors of lanes, a row's rounding does not depend on its place.
             tile.data = np.pad(tile.data, ((0, 0), (0, -rows % VECTOR)), constant_values=np.nan)
-            return [part.T[:rows] for part in self._project(tile)[:parts]]
+            return [to_host(part).T[:rows] for part in model._project(tile)[:parts]]
 
         with single_threaded_blas():
-            blocks = thread_imap(project, range(0, len(X), width), self.n_jobs)
+            blocks = thread_imap(project, range(0, len(X), width), n_jobs)
             results = [np.concatenate(part) for part in zip(*blocks, strict=True)]
         results[0] = results[0].astype(float_type(X))
         return results
 
+    def _expand(self, coordinates: Array) -> Array:
+        if not is_lazy(coordinates):
+            return coordinates @ self.components_ + self.mean_
+        from robustmf._backends.lazy_rows import expand
+
+        return expand(coordinates, self.components_, self.mean_)
+
+    def _require_distributable(self, X: Array) -> None:
+        if not self._distributable:
+            require_local(self, X)
+        if getattr(self, "grid", None) is not None:
+            raise ValueError(
+                "grid links cells that lie on different workers, so it cannot be used with a Dask "
+                "array. Leave grid=None, or pass X.compute() if it fits in memory."
+            )
+
+    def _without_results(self) -> Self:
+        model = copy.copy(self)
+        for name in self._results:
+            vars(model).pop(name, None)
+        return model
+
+    def _saved_attributes(self) -> dict[str, Any]:
+        """What lies on a cluster is left out, as saving it would collect the matrix."""
+        attributes = super()._saved_attributes()
+        return {name: value for name, value in attributes.items() if not is_lazy(value)}
+
+    @property
+    def _device(self) -> str:
+        return getattr(self, "device", "cpu")
+
     def _set_factors(self, coordinates: Array, loadings: Array, offset: Array) -> None:
         """Record a fit in standard units: `coordinates.T @ loadings + offset`."""
-        self._loadings, self._offset = loadings, offset
+        self._loadings, self._offset = to_host(loadings), to_host(offset)
         self.coordinates_ = coordinates.T.astype(self._dtype)
-        self.components_ = (loadings * self.scale_).astype(self._dtype)
-        self.mean_ = (offset * self.scale_ + self.center_).astype(self._dtype)
+        self.components_ = (self._loadings * self.scale_).astype(self._dtype)
+        self.mean_ = (self._offset * self.scale_ + self.center_).astype(self._dtype)
         self.n_components_ = len(loadings)
 
     def _set_run(self, run: Run) -> None:

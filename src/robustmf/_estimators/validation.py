@@ -8,11 +8,25 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils.validation import validate_data
 
+from robustmf._backends.cluster import is_lazy
+from robustmf._backends.cuda import is_on_device, to_device
+from robustmf._kernels.portable import Array
 from robustmf._memory import require_memory
 
 
-def real_matrix(model: Any, X: Any, reset: bool) -> np.ndarray:
-    """Check X against the model's features, or record them. Missing cells become NaN."""
+def real_matrix(model: Any, X: Any, reset: bool) -> Array:
+    """Check X against the model's features, or record them. Missing cells become NaN.
+
+    A Dask array stays lazy, and an array on the GPU stays there.
+    """
+    device = getattr(model, "device", None)
+    if is_lazy(X) and device == "cuda":
+        raise ValueError("a Dask array is worked on by the workers' CPUs; use device='cpu'")
+    if is_lazy(X):
+        return _checked_by_shape(model, _dask_array(X), reset)
+    if is_on_device(X) and device == "cuda":
+        return _checked_by_shape(model, to_device(X), reset)
+    require_local(model, X)
     if sparse.issparse(X):
         size = math.prod(X.shape) * X.dtype.itemsize
         require_memory(size, "A dense copy of the sparse X", "For 0/1 data use BooleanMF.")
@@ -29,9 +43,49 @@ def real_matrix(model: Any, X: Any, reset: bool) -> np.ndarray:
     return validate_data(model, X, reset=reset, dtype="numeric", ensure_all_finite=False)
 
 
+def require_local(model: Any, X: Any) -> None:
+    """Refuse an X that would have to be collected from a cluster, a GPU or too large a file."""
+    name = type(model).__name__
+    if is_lazy(X):
+        raise ValueError(
+            f"{name} cannot be fitted across a cluster, and will not collect a Dask array unasked. "
+            "Pass X.compute() if it fits in memory; RobustPCA, PRMF and BRMF take it as it is."
+        )
+    if is_on_device(X):
+        remedy = "set device='cuda'" if hasattr(model, "device") else f"{name} runs on the CPU only"
+        raise ValueError(f"X is on the GPU: {remedy}, or copy X to the host")
+    if hasattr(X, "chunks") and hasattr(X, "dtype"):
+        size = math.prod(X.shape) * X.dtype.itemsize
+        require_memory(size, "Reading X", "Start a Dask client and pass robustmf.on_cluster(X).")
+
+
 def float_type(X: Any) -> np.dtype:
     """The type of the results: float32 stays float32."""
     return np.dtype(np.float32 if X.dtype == np.float32 else np.float64)
+
+
+def _dask_array(X: Any) -> Array:
+    import dask.array
+
+    if hasattr(X, "to_dask_array"):
+        raise ValueError("X is a Dask DataFrame; pass X.to_dask_array(lengths=True)")
+    X = dask.array.asanyarray(X)
+    if math.isnan(X.size):
+        X = X.copy().compute_chunk_sizes()
+    if isinstance(X._meta, np.ma.MaskedArray):
+        X = dask.array.ma.filled(X.astype(float_type(X)), np.nan)
+    elif not isinstance(X._meta, np.ndarray):
+        raise ValueError(f"X's chunks must be NumPy arrays, not {type(X._meta).__name__}")
+    return X
+
+
+def _checked_by_shape(model: Any, X: Array, reset: bool) -> Array:
+    """The usual checks, made on a stand-in for X that holds no data."""
+    if X.dtype.kind not in "biufc":
+        raise ValueError(f"X holds {X.dtype}, not numbers")
+    stand_in = np.broadcast_to(np.zeros((), X.dtype), X.shape)
+    validate_data(model, stand_in, reset=reset, dtype="numeric", ensure_all_finite=False)
+    return X
 
 
 def _numeric_frame(frame: pd.DataFrame) -> pd.DataFrame:

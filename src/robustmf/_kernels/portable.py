@@ -6,7 +6,8 @@ over the x and y axes of the thread grid. So a kernel:
 
 - takes first an array whose last axis is as long as its `across` loops;
 - allocates nothing, returns nothing, and calls only `@scalar` helpers and `math`;
-- writes only to the cells of its own `across` (and `down`) index.
+- writes only to the cells of its own `across` (and `down`) index, and reads nothing that another
+  index writes; if it has a `down` loop, all its writes are inside one.
 """
 
 from collections.abc import Callable
@@ -49,4 +50,5 @@ def like(array: Array, host: Any) -> Array:
 
 
 def to_host(array: Array) -> np.ndarray:
+    """The array in this process's memory: copied from the GPU, or computed if it is lazy."""
     return array.get() if hasattr(array, "get") else np.asarray(array)

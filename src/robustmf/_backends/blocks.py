@@ -1,0 +1,92 @@
+"""What a Dask worker does with a block: a run of tiles, large enough to be worth a task.
+
+No task changes its inputs, so Dask is free to spill a block, move it, or compute it again.
+"""
+
+import pickle
+from collections.abc import Iterator
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from robustmf._backends.scaling import Scaling, robust_scaling
+from robustmf._backends.threads import single_threaded_blas
+from robustmf._backends.tiles import Layout, Tile, add_up, cut_tiles
+
+
+@dataclass
+class Block:
+    """Data apart from state: only the state is copied in a pass."""
+
+    tiles: list[Tile]
+    scaling: Scaling
+
+    def __sizeof__(self) -> int:  # Dask decides by this what to spill.
+        return sum(tile.data.nbytes for tile in self.tiles)
+
+
+@dataclass
+class Passed:
+    """The state of a block's tiles after a pass, and that pass's sums."""
+
+    states: list[Any]
+    sums: Any
+
+    def __sizeof__(self) -> int:
+        return len(self.states) * _array_bytes(self.states[0]) + _array_bytes(self.sums)
+
+
+def cut_block(X: np.ndarray, start: int, layout: Layout, scaling: Scaling | None) -> Block:
+    """Cut a stretch of the long axis into tiles. One of whole features finds its own scaling."""
+    scaling = scaling or robust_scaling(X)
+    return Block(cut_tiles(X, scaling, layout.tall, layout.tile_width(), 1, start), scaling)
+
+
+def scaling_of(block: Block) -> Scaling:
+    return block.scaling
+
+
+def run_pass(block: Block, before: Passed | None, message: bytes) -> Passed:
+    step, shared = pickle.loads(message)
+    states = []
+
+    def visit(tile: Tile) -> Any:
+        tile.state = deepcopy(tile.state)
+        sums = step(tile, *shared)
+        states.append(tile.state)
+        return sums
+
+    with single_threaded_blas():
+        return Passed(states, add_up(map(visit, _tiles(block, before))))
+
+
+def sums_of(passed: Passed) -> Any:
+    return passed.sums
+
+
+def add_sums(*parts: Any) -> Any:
+    return add_up(parts)
+
+
+def join_views(block: Block, passed: Passed | None, message: bytes) -> np.ndarray:
+    view, shared = pickle.loads(message)
+    with single_threaded_blas():
+        return np.concatenate([view(tile, *shared) for tile in _tiles(block, passed)], axis=1)
+
+
+def view_type(block: Block, passed: Passed | None, message: bytes) -> np.ndarray:
+    """A view of no lanes, which shows its height and type."""
+    return join_views(replace(block, tiles=block.tiles[:1]), passed, message)[:, :0].copy()
+
+
+def _tiles(block: Block, passed: Passed | None) -> Iterator[Tile]:
+    for index, tile in enumerate(block.tiles):
+        yield replace(tile, state=passed.states[index] if passed else None)
+
+
+def _array_bytes(value: Any) -> int:
+    buffers: list[pickle.PickleBuffer] = []
+    rest = pickle.dumps(value, protocol=5, buffer_callback=buffers.append)
+    return len(rest) + sum(memoryview(buffer).nbytes for buffer in buffers)
