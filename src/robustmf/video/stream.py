@@ -1,60 +1,98 @@
-"""Separate a stream of frames, window by window."""
+"""Separate a stream of frames, window by window, in memory that does not grow with its length."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from itertools import islice
+from functools import partial
+from itertools import groupby, islice
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
+from robustmf._backends.cluster import current_client
+from robustmf._backends.jobs import job_map
+from robustmf.video.chunk import Chunk
+from robustmf.video.cuts import numbered_by_scene
+from robustmf.video.filters import Shape
+from robustmf.video.options import checked_settings, watched_region
+from robustmf.video.scale import Intake
+from robustmf.video.window import DEFAULT_METHOD, Settings, Window, separate_window
 
-@dataclass
-class Chunk:
-    """The result for a few consecutive frames."""
+__all__ = ["Chunk", "separate_stream"]
 
-    start: int
-    frames: np.ndarray
-    background: np.ndarray
-    small_mask: np.ndarray
-    shape: tuple[int, int]
-    scene: int = 0
-    moving: bool = False
-    rank: int = 0
-
-    def __len__(self) -> int:
-        return len(self.frames)
-
-    @property
-    def mask(self) -> np.ndarray:
-        y, x = (
-            np.arange(n) * m // n for n, m in zip(self.shape, self.frames.shape[1:3], strict=True)
-        )
-        return self.small_mask.take(y, 1).take(x, 2)
-
-    @property
-    def probability(self) -> np.ndarray:
-        return self.mask.astype(np.float32)
+# A window has this many frames, and the last of a scene up to `REACH` more.
+WINDOW, REACH = 300, 150
+_CONTEXT_STEP = 25
+_CHUNK_FRAMES, _CHUNK_PIXELS = 32, 1 << 24
+# Each window in flight holds its frames, so further cores share the work inside windows.
+_WINDOWS_ON_THREADS = 3
 
 
 def separate_stream(
     frames: Iterable[np.ndarray],
     *,
-    shape: tuple[int, int] | None = None,
+    shape: Shape | None = None,
     sensitivity: float = 0.5,
     roi: Any = None,
-    method: str = "RobustPCA",
+    method: str = DEFAULT_METHOD,
     n_jobs: int | None = None,
     device: str = "cpu",
-    client: Any = None,
 ) -> Iterator[Chunk]:
-    """Yield masks and backgrounds for consecutive chunks of the frames."""
-    frames, start = iter(frames), 0
-    while window := list(islice(frames, 256)):
-        median = np.median(window[:: len(window) // 16 + 1], axis=0).astype(np.float32)
-        for first in range(0, len(window), 32):
-            block = np.stack(window[first : first + 32])
-            error = np.abs(block - median).reshape(*block.shape[:3], -1).max(axis=3)
-            background = np.broadcast_to(median.astype(block.dtype), block.shape)
-            mask = error > median.std()
-            yield Chunk(start + first, block, background, mask, shape or block.shape[1:3])
-        start += len(window)
+    """Yield the masks and backgrounds of the frames, in order, a few hundred frames behind.
+
+    `shape` is the (height, width) of the masks, by default that of the frames. The other options
+    are those of `separate_video`.
+    """
+    settings = checked_settings(sensitivity, method, device, n_jobs)
+    if shape is not None:
+        watched_region(roi, shape, shape)
+    return _chunks(frames, shape, roi, settings)
+
+
+def _chunks(
+    frames: Iterable[np.ndarray], shape: Shape | None, roi: Any, settings: Settings
+) -> Iterator[Chunk]:
+    intake = Intake()
+    sent: deque[tuple[int, Window]] = deque()
+
+    def windows() -> Iterator[Window]:
+        for scene, group in groupby(numbered_by_scene(map(intake, frames)), itemgetter(0)):
+            for window in _windows(map(itemgetter(1), group)):
+                sent.append((scene, window))
+                yield window
+
+    results = job_map(
+        separate_window,
+        windows(),
+        settings,
+        n_jobs=settings.n_jobs,
+        seconds=0.0 if settings.device == "cuda" else 0.5,
+        most_in_flight=None if current_client() else _WINDOWS_ON_THREADS,
+    )
+    done, watched = 0, None
+    for parts in results:
+        scene, window = sent.popleft()
+        if not done:
+            shape = shape or intake.shape
+            shape = int(shape[0]), int(shape[1])
+            watched = watched_region(roi, shape, parts[0].log_odds.shape[1:])
+            size = int(np.clip(_CHUNK_PIXELS // (shape[0] * shape[1]), 1, _CHUNK_FRAMES))
+        remaining = iter(window.frames)
+        for part in parts:
+            for start in range(0, len(part.log_odds), size):
+                some = slice(start, start + size)
+                steps, render = part.log_odds[some], partial(part.background, some)
+                own = list(islice(remaining, len(steps)))
+                yield Chunk(done, scene, part.moving, part.fit, shape, own, steps, render, watched)
+                done += len(steps)
+
+
+def _windows(frames: Iterator[np.ndarray]) -> Iterator[Window]:
+    before: list[np.ndarray] = []
+    held = list(islice(frames, WINDOW + REACH + 1))
+    while len(held) > WINDOW + REACH:
+        own, held = held[:WINDOW], held[WINDOW:]
+        yield Window(own, before, held[_CONTEXT_STEP // 2 :: _CONTEXT_STEP])
+        before = own[-REACH + _CONTEXT_STEP // 2 :: _CONTEXT_STEP]
+        held += islice(frames, WINDOW)
+    yield Window(held, before)

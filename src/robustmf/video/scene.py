@@ -1,0 +1,62 @@
+"""A background fitted to a few frames, by which any frame of the same view is judged."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from robustmf._backends.cuda import to_device
+from robustmf._kernels.portable import Array, to_host
+from robustmf.video.background import Background, fit_background
+from robustmf.video.filters import Shape
+from robustmf.video.levels import Levels
+from robustmf.video.warps import warped
+
+Frames = Sequence[np.ndarray]
+
+
+@dataclass
+class Scene:
+    """With a moving camera the background is a wider canvas, and each frame has a warp from it."""
+
+    levels: Levels
+    background: Background
+    shape: Shape  # of a frame
+    dtype: np.dtype
+    device: str
+
+    @staticmethod
+    def fit(
+        frames: Frames,
+        levels: Levels,
+        device: str = "cpu",
+        warps: np.ndarray | None = None,
+        canvas: Shape = (0, 0),
+    ) -> "Scene":
+        background = fit_background(_planes(frames, levels, device, warps, canvas))
+        height, width = frames[0].shape[:2]
+        return Scene(levels, background, (height, width), frames[0].dtype, device)
+
+    def judge(
+        self, frames: Frames, warps: np.ndarray | None, strictness: float
+    ) -> tuple[Array, np.ndarray]:
+        """Each pixel's log-odds of being foreground, and each frame's low-rank coordinates."""
+        planes = _planes(frames, self.levels, self.device, warps, self.background.shape)
+        log_odds, coordinates = self.background.log_odds(planes, strictness)
+        return self._in_frames(log_odds[:, None], warps)[:, 0], to_host(coordinates).T
+
+    def render(self, coordinates: np.ndarray, warps: np.ndarray | None) -> np.ndarray:
+        """The frames as they would be without foreground or noise."""
+        planes = self.background.render(np.asarray(coordinates.T, like=self.background.basis))
+        return self.levels.frames(self._in_frames(planes, warps), self.dtype)
+
+    def _in_frames(self, planes: Array, warps: np.ndarray | None) -> Array:
+        return planes if warps is None else warped(planes, np.linalg.inv(warps), self.shape, 1e9)
+
+
+def _planes(
+    frames: Frames, levels: Levels, device: str, warps: np.ndarray | None, canvas: Shape
+) -> Array:
+    stack = np.asarray(frames)
+    planes = levels.planes(to_device(stack) if device == "cuda" else stack)
+    return planes if warps is None else warped(planes, warps, canvas)

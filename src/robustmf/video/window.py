@@ -1,0 +1,133 @@
+"""The work on one window of a video: a function of its frames, which any worker can run."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+from importlib import import_module
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from robustmf._backends.threads import single_threaded_blas, thread_imap
+from robustmf._kernels.portable import Array, to_host
+from robustmf._progress import listening, report
+from robustmf.io.images import cast_like
+from robustmf.video.camera import batches, camera_moves, follow_camera
+from robustmf.video.canvas import settled, shots
+from robustmf.video.levels import Levels
+from robustmf.video.scene import Frames, Scene
+from robustmf.video.tune import P
+
+DEFAULT_METHOD = "RobustPCA"
+METHODS = (DEFAULT_METHOD, "PRMF", "BRMF", "MBRMF", "PCP", "SPCP", "DECOLOR", "BRPCA", "VBLR")
+SAMPLE = 32
+# Log-odds are kept in a byte, as so many steps to the unit.
+STEPS = 16
+_BATCH_PIXELS = 1 << 19
+
+
+class Settings(NamedTuple):
+    strictness: float
+    method: str
+    device: str
+    n_jobs: int | None
+
+
+class Window(NamedTuple):
+    """Consecutive frames, and a few from either side so that neighbouring windows agree."""
+
+    frames: Frames
+    before: Frames = ()
+    after: Frames = ()
+
+
+class Part(NamedTuple):
+    """The result for consecutive frames that share one model."""
+
+    log_odds: np.ndarray  # int8: above zero for foreground
+    background: Callable[[slice], np.ndarray]
+    moving: bool
+    fit: dict[str, Any]
+
+
+def separate_window(window: Window, settings: Settings) -> list[Part]:
+    if settings.method != DEFAULT_METHOD:
+        return [_by_estimator(np.asarray(window.frames), settings)]
+    frames = window.frames
+    sample = [frames[index] for index in spread_over(range(len(frames)))]
+    levels = Levels.of(sample)
+
+    def brightness(indexes: Sequence[int]) -> np.ndarray:
+        return levels.brightness([frames[index] for index in indexes])
+
+    with single_threaded_blas():
+        if not camera_moves(brightness, len(frames)):
+            scene = Scene.fit([*window.before, *sample, *window.after], levels, settings.device)
+            return [_judged(scene, frames, None, settings)]
+        parts = []
+        for shot in shots(follow_camera(brightness, len(frames)), frames[0].shape[:2]):
+            start, stop = shot.frames.start, shot.frames.stop
+            reach = max(len(shot.frames) // 2, 4)
+            near = spread_over(range(len(frames))[max(start - reach, 0) : stop + reach])
+            shot = settled(brightness, near, shot) if P["_settle"] else shot
+            sample = [frames[index] for index in near]
+            scene = Scene.fit(sample, levels, settings.device, shot.warps[near], shot.canvas)
+            parts.append(_judged(scene, frames[start:stop], shot.warps[start:stop], settings))
+        return parts
+
+
+def spread_over(indexes: range) -> list[int]:
+    """One index from each of `SAMPLE` equal stretches, at uneven steps that no flicker shares."""
+    if len(indexes) <= SAMPLE:
+        return list(indexes)
+    edges = np.arange(SAMPLE + 1) * len(indexes) // SAMPLE
+    within = np.arange(SAMPLE) * (math.sqrt(5) - 1) / 2 % 1
+    return [indexes[int(place)] for place in edges[:-1] + within * np.diff(edges)]
+
+
+def _judged(scene: Scene, frames: Frames, warps: np.ndarray | None, settings: Settings) -> Part:
+    log_odds = np.empty((len(frames), *scene.shape), np.int8)
+    size = SAMPLE if scene.device == "cuda" else max(1, _BATCH_PIXELS // log_odds[0].size)
+
+    def judge(start: int) -> np.ndarray:
+        some = slice(start, start + size)
+        found, coordinates = scene.judge(frames[some], _at(warps, some), settings.strictness)
+        log_odds[some] = _in_steps(found)
+        return coordinates
+
+    coordinates = np.concatenate(
+        list(thread_imap(judge, range(0, len(frames), size), settings.n_jobs))
+    )
+    render = partial(_render, scene, coordinates, warps)
+    return Part(log_odds, render, warps is not None, scene.background.summary())
+
+
+def _at(warps: np.ndarray | None, some: slice) -> np.ndarray | None:
+    return None if warps is None else warps[some]
+
+
+def _render(
+    scene: Scene, coordinates: np.ndarray, warps: np.ndarray | None, some: slice
+) -> np.ndarray:
+    return scene.render(coordinates[some], _at(warps, some))
+
+
+def _in_steps(log_odds: Array) -> np.ndarray:
+    log_odds *= np.float32(STEPS)
+    return to_host(np.ceil(log_odds, out=log_odds).clip(-127, 127, out=log_odds).astype(np.int8))
+
+
+def _by_estimator(frames: np.ndarray, settings: Settings) -> Part:
+    """Fit one of the named models to the frames x pixels matrix, just as it is."""
+    model = getattr(import_module("robustmf"), settings.method)()
+    options = {"grid": frames.shape[1:], "n_jobs": settings.n_jobs, "device": settings.device}
+    model.set_params(**{name: options[name] for name in options.keys() & model.get_params()})
+    model.fit(frames.reshape(len(frames), -1).astype(np.float32))
+    flagged = to_host(model.outlier_mask_).reshape(*frames.shape[:3], -1).any(axis=3)
+    background = cast_like(to_host(model.low_rank_), frames).reshape(frames.shape)
+    fit = {
+        "rank": int(model.n_components_),
+        "iterations": int(model.n_iter_),
+        "converged": bool(model.converged_),
+    }
+    return Part(np.where(flagged, np.int8(127), np.int8(-127)), background.__getitem__, False, fit)
