@@ -16,12 +16,11 @@ from robustmf._jit import FAST_MATH
 from robustmf._kernels.portable import Array, Kernel
 
 THREADS_PER_BLOCK = 128
-# Each thread takes this many steps of a `down` loop, which spreads the cost of starting it.
-ROWS_PER_THREAD = 8
-MOST_BLOCKS = (2**31 - 1, 2**16 - 1)  # across and down
+# Enough to fill the largest GPU several times over; past this, threads take more steps instead.
+MOST_BLOCKS = 1 << 14
 _DLPACK_CUDA = (2, 13)  # device memory, managed memory
 
-cuda: Any  # `numba.cuda`, in the scope that `for_device` gives to the two loops below
+cuda: Any = None  # `numba.cuda`, in the scope that `for_device` gives to the two loops below
 
 
 def is_on_device(X: Any) -> bool:
@@ -106,18 +105,16 @@ def _launch(kernel: Kernel, *arguments: Any) -> None:
     dispatcher, has_down_loops = for_device(kernel)
     if any(isinstance(argument, np.ndarray) for argument in arguments):
         raise TypeError(f"{kernel.function.__name__} was given arrays of both the host and the GPU")
-    shape = arguments[0].shape
-    wanted = shape[-1] / THREADS_PER_BLOCK, shape[0] / ROWS_PER_THREAD if has_down_loops else 1
-    blocks = tuple(
-        min(math.ceil(n) or 1, most) for n, most in zip(wanted, MOST_BLOCKS, strict=True)
-    )
+    *rows, lanes = arguments[0].shape
+    blocks_across = min(math.ceil(lanes / THREADS_PER_BLOCK), MOST_BLOCKS) or 1
+    blocks_down = min(math.prod(rows), MOST_BLOCKS // blocks_across) if has_down_loops else 1
     # On CuPy's own stream, launches are ordered with its work and nothing has to wait.
     stream = cuda.external_stream(cupy.cuda.get_current_stream().ptr)
     views = [
         cuda.as_cuda_array(argument, sync=False) if isinstance(argument, cupy.ndarray) else argument
         for argument in arguments
     ]
-    dispatcher[blocks, (THREADS_PER_BLOCK, 1), stream](*views)
+    dispatcher[(blocks_across, blocks_down or 1), (THREADS_PER_BLOCK, 1), stream](*views)
 
 
 @cache

@@ -14,7 +14,7 @@ import numpy as np
 
 from robustmf._backends.scaling import Scaling, robust_scaling
 from robustmf._backends.threads import thread_imap
-from robustmf._kernels.portable import Array, like
+from robustmf._kernels.portable import Array, contiguous, like
 
 # A tile's few arrays stay in cache, and its work outweighs the Python around it.
 TILE_CELLS = 1 << 16
@@ -67,7 +67,7 @@ def cut(block: Array, start: int, scaling: Scaling, tall: bool) -> Tile:
             f"X holds infinity at row {row}, column {column}; use NaN for a missing value"
         )
     data = scaling.standardize(block)
-    data = (data.T if tall else data).astype(np.float32, order="C", copy=False)
+    data = contiguous(data.T if tall else data)
     return Tile(start, data, like(data, scaling.resolution))
 
 

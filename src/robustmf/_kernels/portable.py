@@ -49,6 +49,11 @@ def like(array: Array, host: Any) -> Array:
     return np.asarray(host, np.float32, order="C", like=array)
 
 
+def contiguous(array: Array) -> Array:
+    """`np.ascontiguousarray`, which on its own refuses an array on the GPU."""
+    return np.ascontiguousarray(array, like=array)
+
+
 def to_host(array: Array) -> np.ndarray:
     """The array in this process's memory: copied from the GPU, or computed if it is lazy."""
     return array.get() if hasattr(array, "get") else np.asarray(array)
