@@ -111,11 +111,11 @@ class Tiles:
         tall: bool | None = None,
         width: int | None = None,
     ) -> None:
-        on_device = not isinstance(X, np.ndarray)
-        self.n_jobs = 1 if on_device else n_jobs
+        self.on_host = isinstance(X, np.ndarray)
+        self.n_jobs = n_jobs if self.on_host else 1
         self.layout = Layout(*X.shape, X.shape[0] >= X.shape[1] if tall is None else tall)
         self.scaling = scaling or robust_scaling(X)
-        width = width or self.layout.tile_width(on_device)
+        width = width or self.layout.tile_width(on_device=not self.on_host)
         self.tiles = cut_tiles(X, self.scaling, self.layout.tall, width, self.n_jobs)
 
     def put(self, host: np.ndarray) -> Array:
