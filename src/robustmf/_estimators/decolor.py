@@ -1,0 +1,117 @@
+"""Contiguous outliers in a low-rank matrix."""
+
+from numbers import Real
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.utils._param_validation import Interval, StrOptions
+
+from robustmf._backends.tiles import Tile, Tiles
+from robustmf._estimators.low_rank import LowRankModel
+from robustmf._estimators.whole_matrix import whole_matrix
+from robustmf._solvers import cooling
+from robustmf._solvers.decolor import Links, Solver
+from robustmf._solvers.driver import iterate
+from robustmf._solvers.field import lattice_shape
+from robustmf._solvers.least_squares import Factor
+from robustmf._solvers.pilot import pilot_fit
+
+
+class DECOLOR(LowRankModel):
+    """Detecting contiguous outliers in the low-rank representation (Zhou, Yang and Yu, 2013).
+
+    Alternates soft-impute on the inliers with an exact graph cut for the outliers, in which
+    neighbouring cells prefer the same label.
+
+    Parameters
+    ----------
+    n_components : the most components that the low-rank part may have. "auto" estimates it.
+    grid : which cells are neighbours: "matrix" if X is itself a picture; a frame shape (H, W) or
+        (H, W, C) if its rows are frames; None for a table.
+    smoothness : the cost of two neighbours with unlike labels, over that of an outlier (γ / β).
+        "auto" starts at 1 and halves while the outliers prove to be scattered.
+    max_iter, tol : stop when a round moves the fit by less than `tol` times the noise.
+    random_state : seeds the estimates of the rank and the noise.
+    n_jobs : threads for those estimates and for new rows; None means every core.
+    verbose : show progress.
+
+    Attributes
+    ----------
+    low_rank_, coordinates_, components_, mean_, n_components_ : the structure, in X's units.
+    outlier_score_ : the log-odds of an outlier, given the labels of the cell's neighbours.
+    outlier_mask_ : the graph cut's labels.
+    smoothness_ : the γ / β that was used.
+    noise_ : each feature's standard deviation, in X's units.
+    history_, n_iter_, converged_ : how the fit went.
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        **LowRankModel._parameter_constraints,
+        "smoothness": [StrOptions({"auto"}), Interval(Real, 0, None, closed="left")],
+    }
+    _working_copies: ClassVar[int] = 22
+
+    def __init__(
+        self,
+        n_components: int | str = "auto",
+        *,
+        grid: Any = "matrix",
+        smoothness: float | str = "auto",
+        max_iter: int = 100,
+        tol: float = 0.01,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.n_components = n_components
+        self.grid = grid
+        self.smoothness = smoothness
+        self.max_iter = max_iter
+        self.tol = tol
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def _fit(self, tiles: Tiles) -> None:
+        lattice = lattice_shape(self.grid, tiles.layout._replace(tall=True))
+        adapt = isinstance(self.smoothness, str)
+        self.smoothness_ = 1.0 if adapt else float(self.smoothness)
+        self._frame = lattice[:-1] if lattice and self.smoothness_ else None
+        pilot = pilot_fit(tiles, self._seed(), lattice_shape(self.grid, tiles.layout))
+        rank, unit = self._requested_rank(), pilot.noise / pilot.typical
+        data = whole_matrix(tiles)
+        data /= unit
+        links = self._links(data.shape, across_samples=True)
+        solver = Solver(data, pilot.rank if rank is None else rank, pilot.typical, self.tol, adapt)
+        run = iterate(solver.step, solver.init(1 / unit, links), self.max_iter, self.tol)
+
+        fit, cells, outliers, cost, links = run.state
+        self.smoothness_ = links.strength
+        self._set_factors(fit.coordinates, fit.loadings * unit.T, (fit.mean * unit)[:, 0])
+        noise = float(np.sqrt(2 * cost) / links.reach())
+        self._noise, self._precisions = noise * unit, fit.threshold / fit.values / noise**2
+        self.noise_ = self._noise[:, 0] * self.scale_
+        self.outlier_score_ = links.log_odds((data - cells) / noise, outliers).T
+        self.outlier_mask_ = self.outlier_score_ > 0
+        self._set_run(run)
+
+    def _project(self, tile: Tile) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        links = self._links(tile.data.shape, across_samples=False)
+
+        def weigh(residual: np.ndarray, variance: np.ndarray) -> np.ndarray:
+            return ~links.outliers(residual / np.sqrt(variance)) / self._noise**2
+
+        features = Factor(np.vstack([self._offset, self._loadings]))
+        coordinates, residual = cooling.project(
+            tile.data, features, self._precisions, self._noise**2, weigh
+        )
+        residual /= self._noise
+        log_odds = links.log_odds(residual, links.outliers(residual))
+        return coordinates, log_odds, log_odds > 0
+
+    def _links(self, shape: tuple[int, ...], across_samples: bool) -> Links:
+        if self._frame is None:
+            return Links(shape, (), 0.0)
+        lattice = (*self._frame, shape[1])
+        axes = [a for a, size in enumerate(lattice if across_samples else self._frame) if size > 1]
+        return Links(lattice, tuple(axes), self.smoothness_)

@@ -1,0 +1,207 @@
+"""BRPCA (Ding, He and Carin, 2011): Gibbs sampling with switches on components and on cells.
+
+    cell = mean + Σ z λ d w + b x + e
+
+The factors d and w are standard normal, the switches z and b are beta-Bernoulli, and λ, the slab
+x and the noise e are Gaussian. Factors, z and b are drawn with λ or x integrated out.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit
+
+from robustmf._backends.tiles import Tile, Tiles
+from robustmf._kernels.noise import standard_normal
+from robustmf._kernels.switches import draw_switches
+from robustmf._math.random import Stream
+from robustmf._solvers.driver import Record
+from robustmf._solvers.least_squares import (
+    Equations,
+    Factor,
+    Prior,
+    equations,
+    solve,
+    unpack,
+    weighted,
+)
+from robustmf._solvers.moments import Arrays, Keep, posterior_deviation, posterior_mean
+from robustmf._solvers.shrinkage import ROUGH_NOISE, LowRank
+
+_LANES, _SHORT, _CELLS = range(3)
+
+
+class Variance(NamedTuple):
+    """An inverse gamma prior that is worth `count` values whose mean square is `level`."""
+
+    count: float
+    level: float | np.ndarray
+
+    def draw(self, count: np.ndarray, squares: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        return (self.count * self.level + squares) / rng.chisquare(self.count + count)
+
+
+class Priors(NamedTuple):
+    noise: Variance  # its level is one for each feature
+    slab: Variance
+    size: Variance = Variance(2.0, 0.5)  # of λ
+    rate: tuple[float, float] = (0.25, 5.0)  # the beta prior on a feature's share of outliers
+
+    @staticmethod
+    def around(noise: np.ndarray, n_samples: int) -> "Priors":
+        """Weak priors that grow with the data, so that no variance can collapse on the others."""
+        slab = Variance(4 + n_samples * len(noise) / 50, 6.0)
+        return Priors(Variance(4 + n_samples / 10, noise), slab)
+
+
+class Tally(NamedTuple):
+    """Sums over each feature's observed cells."""
+
+    seen: np.ndarray
+    outliers: np.ndarray
+    errors: np.ndarray  # squared
+
+
+def quiet_log_odds(noise: np.ndarray, slab: float, rate: np.ndarray | float) -> np.ndarray:
+    """The log-odds of a cell's switch when its residual is zero."""
+    return np.log(rate / (1 - rate)) + np.log(noise / (noise + slab)) / 2
+
+
+class Sampler:
+    """Each side of the matrix has a "factor"; the features' side has "noise" and "rate" too.
+
+    The short side's are in the chain's state, with the "scales" z λ (1 for the mean, first), the
+    "size" and the "slab". The lanes' are in their tile's state, with its "switches".
+    """
+
+    def __init__(self, rough: LowRank, rank: int, priors: Priors) -> None:
+        self.rough, self.rank, self.priors = rough, rank, priors
+
+    def start(self, tiles: Tiles, stream: Stream) -> Arrays:
+        samples, features = self.rough.factors(self.rank)
+        scales = np.ones(self.rank + 1)
+        for factor in (samples, features):
+            size = np.sqrt((factor[1:] ** 2).mean(axis=1))
+            factor[1:] /= np.maximum(size, 1e-12)[:, None]
+            scales[1:] *= size
+        noise = np.maximum(self.priors.noise.level, ROUGH_NOISE)
+        short, long = tiles.layout.orient(
+            {"factor": samples},
+            {"factor": features, "noise": noise, "rate": np.full_like(noise, 0.1)},
+        )
+        state = {**short, "scales": scales, "size": np.ones(1), "slab": np.full(1, 6.0)}
+        tiles.sum(_take_lanes, long)
+        tiles.sum(_draw_cells, state, self.priors, stream, None)
+        return state
+
+    def sweep(
+        self, tiles: Tiles, state: Arrays, stream: Stream, keep: Keep
+    ) -> tuple[Arrays, Record, np.ndarray]:
+        rng, priors, layout = stream.generator(), self.priors, tiles.layout
+        unit = Prior.independent(np.ones(self.rank))
+        short, long = layout.orient(unit.with_intercept(True), unit.with_intercept(False))
+        system = tiles.sum(_draw_lanes, state, long, stream)
+        noise = standard_normal(state["factor"], stream.key(_SHORT))
+        factor = solve(_scaled(system, state["scales"]), short, noise).mean
+        scales = draw_scales(system, factor, state["scales"], float(state["size"][0]), rng)
+        rank = np.count_nonzero(scales[1:])
+        size = priors.size.draw(np.full(1, rank), scales[1:] @ scales[1:], rng)
+        state = {**state, "factor": factor, "scales": scales, "size": size}
+
+        tally, seen, outliers, sparse, probes = tiles.sum(_draw_cells, state, priors, stream, keep)
+        state["slab"] = priors.slab.draw(np.full(1, outliers), sparse, rng)
+        if layout.tall:
+            state |= draw_features(tally, priors, rng)
+        record = {"rank": rank, "outlier_rate": outliers / max(seen, 1), "slab": state["slab"][0]}
+        return state, record, probes
+
+
+def draw_scales(
+    system: Equations, factor: np.ndarray, scales: np.ndarray, size: float, rng: np.random.Generator
+) -> np.ndarray:
+    """Draw each component's z and λ in turn. `system` is the short side's, without the scales."""
+    gram = unpack((system.gram * Factor(factor).second_moments()).sum(axis=1))
+    target = (system.target * factor).sum(axis=1)
+    scales, rank = scales.copy(), len(scales) - 1
+    # The paper's Beta(1 / K, 1 - 1 / K) chance for each switch integrates out to 1 / K.
+    prior_odds = -math.log(max(rank - 1, 1))
+    for k in range(1, rank + 1):
+        scales[k] = 0
+        precision = gram[k, k] + 1 / size
+        mean = (target[k] - gram[k] @ scales) / precision
+        log_odds = prior_odds + (mean**2 * precision - math.log(precision * size)) / 2
+        if rng.random() < expit(log_odds):
+            scales[k] = rng.normal(mean, precision**-0.5)
+    return scales
+
+
+def draw_features(tally: Tally, priors: Priors, rng: np.random.Generator) -> Arrays:
+    rate = rng.beta(priors.rate[0] + tally.outliers, priors.rate[1] + tally.seen - tally.outliers)
+    noise = priors.noise.draw(tally.seen, tally.errors, rng)
+    return {"noise": noise, "rate": np.clip(rate, 1e-12, 1 - 1e-12)}
+
+
+def posterior_noise(tiles: Tiles, prior: Variance, n_draws: int) -> np.ndarray:
+    """Each feature's noise variance, from the pooled draws of the cells whose switch is off."""
+    totals = tiles.sum if tiles.layout.tall else tiles.gather
+    count, squares = totals(_inlier_errors, tiles.layout.tall, n_draws)
+    return ((prior.count * prior.level + squares) / (prior.count + count)).astype(np.float32)
+
+
+def _inlier_errors(tile: Tile, tall: bool, n_draws: int) -> np.ndarray:
+    squares = (tile.data - posterior_mean(tile)) ** 2 + posterior_deviation(tile, n_draws) ** 2
+    inliers = (tile.state["mean_log_odds"] < 0) & (squares == squares)
+    return np.stack([inliers, np.where(inliers, squares, 0)]).sum(axis=1 + tall)
+
+
+def _scaled(system: Equations, scales: np.ndarray) -> Equations:
+    rows, columns = np.tril_indices(len(scales))
+    pairs = scales[rows] * scales[columns]
+    return Equations(system.gram * pairs[:, None], system.target * scales[:, None])
+
+
+def _take_lanes(tile: Tile, long: Arrays) -> None:
+    tile.state.update({name: values[..., tile.lanes].copy() for name, values in long.items()})
+
+
+def _short_side(state: Arrays) -> np.ndarray:
+    return (state["factor"] * state["scales"][:, None]).astype(np.float32)
+
+
+def _draw_lanes(tile: Tile, state: Arrays, prior: Prior, stream: Stream) -> Equations:
+    """Draw the lanes' factor, and return the equations that it gives the short side."""
+    own = tile.state
+    noise = state["noise"][:, None] if "noise" in state else own["noise"]
+    weights = 1 / (own["switches"] * np.float32(state["slab"][0]) + noise.astype(np.float32))
+    data = weighted(weights, tile.data)
+    draws = standard_normal(own["factor"], stream.key(_LANES), tile.start)
+    lanes = solve(equations(Factor(_short_side(state)), weights, data), prior, draws)
+    own["factor"] = lanes.mean
+    return equations(lanes, weights.T, data.T)
+
+
+def _draw_cells(
+    tile: Tile, state: Arrays, priors: Priors, stream: Stream, keep: Keep | None
+) -> tuple[Tally | None, float, float, float, np.ndarray]:
+    """Draw the switches and the sparse part; and the features' own, if they are the lanes."""
+    own, tall, slab = tile.state, "noise" in state, float(state["slab"][0])
+    features = state if tall else own
+    terms = [features["noise"], quiet_log_odds(features["noise"], slab, features["rate"])]
+    sides = np.array(terms, np.float32), np.repeat(np.float32([[1], [0]]), tile.data.shape[tall], 1)
+    fitted = _short_side(state).T @ own["factor"]
+    drawn = np.empty((4, *fitted.shape), np.float32)
+    rows, lanes = sides if tall else sides[::-1]
+    draw_switches(
+        drawn, tile.data, fitted, rows, lanes, np.float32(slab), stream.key(_CELLS), tile.start
+    )
+    log_odds, switches, errors, sparse = drawn
+    own["switches"] = switches.astype(bool)
+    counted = tile.data == tile.data, switches, errors
+    tally = Tally(*(cells.sum(axis=int(tall), dtype=np.float32) for cells in counted))
+    if keep and not tall:
+        noise = priors.noise._replace(level=priors.noise.level[tile.lanes])
+        rng = np.random.default_rng((*stream, tile.start + 1))
+        own.update(draw_features(tally, priors._replace(noise=noise), rng))
+    totals = (float(part.sum()) for part in (tally.seen, tally.outliers, sparse))
+    return tally if tall else None, *totals, keep and keep(tile, fitted, log_odds=log_odds)
