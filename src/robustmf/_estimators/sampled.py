@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from robustmf._backends.tiles import Tiles
 from robustmf._estimators.checkpoints import Checkpoints, data_digest
-from robustmf._estimators.low_rank import LowRankModel
+from robustmf._estimators.flagged import FlaggedModel
 from robustmf._kernels.portable import Array
 from robustmf._solvers import flags
 from robustmf._solvers.chains import Chain, Plan, Sampler, sample
@@ -28,17 +28,22 @@ R_HAT_LIMIT, WORST_R_HAT_LIMIT = 1.1, 1.5
 _FREE = {"n_draws", "n_chains", "n_jobs", "verbose", "checkpoint", "random_state"}
 
 
-class SampledModel(LowRankModel):
+class SampledModel(FlaggedModel):
     """A model whose `_fit` calls `_sample`, and then scores the outliers."""
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        **LowRankModel._parameter_constraints,
+        **FlaggedModel._parameter_constraints,
         "n_warmup": [Interval(Integral, 0, None, closed="left")],
         "n_draws": [Interval(Integral, 1, None, closed="left")],
         "n_chains": [Interval(Integral, 1, None, closed="left")],
         "checkpoint": [str, PathLike, None],
     }
     _working_copies: ClassVar[int] = 8
+    _results: ClassVar[tuple[str, ...]] = (
+        *FlaggedModel._results,
+        "_posterior_mean",
+        "_posterior_deviation",
+    )
 
     n_warmup: int
     n_draws: int
@@ -76,7 +81,7 @@ class SampledModel(LowRankModel):
         self._set_chains(sample(sampler, tiles, plan))
         self._set_factors(*principal_factors(tiles, rank, seed, posterior_mean))
         calibrated = flags.calibrate(tiles, rank, posterior_mean)
-        self._flags = tuple(calibrated)
+        self._set_flags(calibrated)
         self._posterior_mean = tiles.cells(posterior_mean)
         self._posterior_deviation = tiles.cells(posterior_deviation, self.n_chains * self.n_draws)
         return calibrated
@@ -84,7 +89,7 @@ class SampledModel(LowRankModel):
     def _store(self, tiles: Tiles, seed: int) -> Checkpoints | None:
         if self.checkpoint is None:
             return None
-        if type(tiles) is not Tiles or not isinstance(tiles.tiles[0].data, np.ndarray):
+        if not tiles.on_host:
             raise ValueError("checkpoint needs X in this process's memory, and device='cpu'")
         if self.random_state is None:
             raise ValueError("checkpoint needs a fixed random_state, such as 0, to resume from")

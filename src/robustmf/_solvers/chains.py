@@ -57,7 +57,7 @@ class Plan(NamedTuple):
 def sample(sampler: Sampler, tiles: Tiles, plan: Plan) -> list[Chain]:
     """Run the chains, and leave the moments of all their draws in the tiles' states."""
     tiles.sum(clear)
-    if type(tiles) is not Tiles:  # Tiles that live elsewhere are not copied: chains take turns.
+    if not tiles.on_host:  # Tiles that live elsewhere are not copied: chains take turns.
         turns = range(plan.n_chains)
         chains = [run_chain(k, sampler, tiles, plan, k * plan.n_draws) for k in turns]
         tiles.sum(_drop_all_but_moments)

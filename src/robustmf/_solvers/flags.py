@@ -10,8 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from robustmf._backends.tiles import Tile, Tiles
-from robustmf._kernels.portable import Array, to_host
+from robustmf._kernels.portable import Array
 from robustmf._solvers.spectral import View
+
+Shared = tuple[Any, ...]
 
 DOF = 7.0
 _ROUNDS = 8
@@ -37,81 +39,89 @@ def log_odds(residual: Array, noise: Array, rate: float) -> Array:
     return np.where(square == square, evidence, 0) + math.log(rate / (1 - rate))
 
 
+def tally(residual: Array, noise: Array, rate: float) -> tuple[Array, Array, Array]:
+    """The E-step: each cell's weighted square, and its chances of being inlier and outlier."""
+    seen = residual == residual
+    inlier = (0.5 - np.tanh(log_odds(residual, noise, rate) / 2) / 2) * seen
+    square = np.fmax(residual * residual, 0)
+    square *= inlier * (DOF + 1) / (DOF + square / noise)
+    return square, inlier, seen - inlier
+
+
+def from_tally(totals: Array, typical: float, freedom: float, resolution: Array) -> Flags:
+    """The M-step, from each feature's sums of `tally`."""
+    return Flags(_noise(totals, typical, freedom, resolution), _rate(totals.sum(axis=1)))
+
+
+def geometric_mean(noise: Array) -> float:
+    return math.exp(float(np.log(noise).mean()))
+
+
 def calibrate(tiles: Tiles, rank: int, fitted: View, *shared: Any) -> Flags:
     """Learn from the residuals of `fitted(tile, *shared)`. The tiles' states must be dicts."""
     layout = tiles.layout
-    seen, logs = (float(to_host(total)) for total in tiles.sum(_log_squares, fitted, shared))
+    seen, logs = map(float, tiles.sum(_log_squares, fitted, shared))
     seen = max(seen, 1.0)
     # The share of the residuals that the fit's parameters have left free to show the noise.
     freedom = max(1 - (rank * (layout.short + layout.long - rank) + layout.n_features) / seen, 0.1)
-    typical, rate = math.exp(logs / seen) / _GEOMETRIC_SHARE / freedom**4, 0.05
-    typical = min(typical, 1.0)
-    noise = tiles.put(np.full(layout.short, typical)) if layout.tall else None
-    if not layout.tall:
-        tiles.sum(_start_lanes, typical)
+    typical, rate = min(math.exp(logs / seen) / _GEOMETRIC_SHARE / freedom**4, 1.0), 0.05
+    if layout.tall:
+        flags = Flags(tiles.put(np.full(layout.short, typical)), rate)
+        resolution = tiles.put(tiles.scaling.resolution)
+        for _ in range(_ROUNDS):
+            totals = tiles.sum(_tally_rows, flags, fitted, shared)
+            flags = from_tally(totals, geometric_mean(flags.noise), freedom, resolution)
+        return flags
+    tiles.sum(_start_lanes, typical)
     for _ in range(_ROUNDS):
-        outliers, by_feature = tiles.sum(_tally, noise, rate, typical, freedom, fitted, shared)
-        rate = min((float(to_host(outliers)) + 0.05) / (seen + 1), 0.5)
-        if layout.tall:
-            noise = _estimate(by_feature, typical, freedom, tiles.put(tiles.scaling.resolution))
-            by_feature = np.log(noise).sum()
-        typical = math.exp(float(to_host(by_feature)) / layout.n_features)
-    return Flags(noise if layout.tall else tiles.gather(_lane_noise)[0], rate)
+        totals, logs = tiles.sum(_update_lanes, rate, typical, freedom, fitted, shared)
+        typical, rate = math.exp(float(logs) / layout.long), _rate(totals)
+    return Flags(tiles.gather(_lane_noise)[0], rate)
 
 
 def cell_log_odds(tiles: Tiles, flags: Flags, fitted: View, *shared: Any) -> Array:
     """Samples x features log-odds for the tiles that were calibrated."""
-    noise = flags.noise if tiles.layout.tall else None
+    noise = flags.noise[:, None] if tiles.layout.tall else None
     return tiles.cells(_tile_log_odds, noise, flags.rate, fitted, shared)
 
 
-def _tile_log_odds(
-    tile: Tile, row_noise: Array, rate: float, fitted: View, shared: tuple[Any, ...]
-) -> Array:
-    return log_odds(tile.data - fitted(tile, *shared), _noise_of(tile, row_noise), rate)
+def _noise(totals: Array, typical: float, freedom: float, resolution: Array) -> Array:
+    noise = (totals[0] + _POOLED_CELLS * typical) / (totals[1] * freedom + _POOLED_CELLS)
+    return np.maximum(noise, np.maximum(resolution**2, _LEAST_NOISE)).astype(np.float32)
 
 
-def _noise_of(tile: Tile, row_noise: Array) -> Array:
-    return _lane_noise(tile) if row_noise is None else row_noise[:, None]
+def _rate(totals: Array) -> float:
+    _, inliers, outliers = map(float, totals)
+    return min((outliers + 0.05) / (inliers + outliers + 1), 0.5)
 
 
-def _lane_noise(tile: Tile) -> Array:
-    return tile.state["noise"][None]
+def _log_squares(tile: Tile, fitted: View, shared: Shared) -> tuple[Array, Array]:
+    logs = np.log(np.square(tile.data - fitted(tile, *shared)) + _LEAST_NOISE)
+    return (logs == logs).sum(), np.nansum(logs)
+
+
+def _tally_rows(tile: Tile, flags: Flags, fitted: View, shared: Shared) -> Array:
+    cells = tally(tile.data - fitted(tile, *shared), flags.noise[:, None], flags.rate)
+    return np.stack([part.sum(axis=1) for part in cells])
 
 
 def _start_lanes(tile: Tile, typical: float) -> None:
     tile.state["noise"] = np.full_like(tile.data[0], typical)
 
 
-def _log_squares(tile: Tile, fitted: View, shared: tuple[Any, ...]) -> tuple[Array, Array]:
-    logs = np.log(np.square(tile.data - fitted(tile, *shared)) + _LEAST_NOISE)
-    return (logs == logs).sum(), np.nansum(logs)
-
-
-def _tally(
-    tile: Tile,
-    row_noise: Array,
-    rate: float,
-    typical: float,
-    freedom: float,
-    fitted: View,
-    shared: tuple[Any, ...],
+def _update_lanes(
+    tile: Tile, rate: float, typical: float, freedom: float, fitted: View, shared: Shared
 ) -> tuple[Array, Array]:
-    """Count the outliers. Tally the features if they are rows; if lanes, update them here."""
-    residual, noise = tile.data - fitted(tile, *shared), _noise_of(tile, row_noise)
-    seen = residual == residual
-    inlier = (0.5 - np.tanh(log_odds(residual, noise, rate) / 2) / 2) * seen
-    square = np.fmax(residual * residual, 0)
-    square *= inlier * (DOF + 1) / (DOF + square / noise)
-    axis = 0 if row_noise is None else 1
-    tally = np.stack([square.sum(axis=axis), inlier.sum(axis=axis)])
-    outliers = (seen - inlier).sum()
-    if row_noise is not None:
-        return outliers, tally
-    tile.state["noise"] = _estimate(tally, typical, freedom, tile.resolution)
-    return outliers, np.log(tile.state["noise"]).sum()
+    cells = tally(tile.data - fitted(tile, *shared), _lane_noise(tile), rate)
+    totals = np.stack([part.sum(axis=0) for part in cells])
+    tile.state["noise"] = _noise(totals, typical, freedom, tile.resolution)
+    return totals.sum(axis=1), np.log(tile.state["noise"]).sum()
 
 
-def _estimate(tally: Array, typical: float, freedom: float, resolution: Array) -> Array:
-    noise = (tally[0] + _POOLED_CELLS * typical) / (tally[1] * freedom + _POOLED_CELLS)
-    return np.maximum(noise, np.maximum(resolution**2, _LEAST_NOISE)).astype(np.float32)
+def _lane_noise(tile: Tile) -> Array:
+    return tile.state["noise"][None]
+
+
+def _tile_log_odds(tile: Tile, noise: Array, rate: float, fitted: View, shared: Shared) -> Array:
+    noise = _lane_noise(tile) if noise is None else noise
+    return log_odds(tile.data - fitted(tile, *shared), noise, rate)

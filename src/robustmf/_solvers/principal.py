@@ -26,7 +26,7 @@ def principal_factors(
     vectors *= np.sign(vectors[np.arange(rank), abs(vectors).argmax(axis=1)])[:, None]
     if layout.tall:
         size = np.sqrt(np.maximum(values / layout.n_samples, 1e-12))[:, None]
-        coordinates = tiles.gather(_along, tiles.put(vectors / size), centring)
+        coordinates = tiles.deferred(_along, tiles.put(vectors / size), centring)
         return coordinates, tiles.put(vectors * size), means
     size = np.sqrt(layout.n_samples)
     loadings = tiles.gather(_along, tiles.put(vectors / size), centring)

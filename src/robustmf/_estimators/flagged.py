@@ -1,0 +1,18 @@
+"""Models with no outlier labels of their own, whose flags come from their residuals."""
+
+import numpy as np
+
+from robustmf._estimators.low_rank import LowRankModel
+from robustmf._kernels.portable import Array, to_host
+from robustmf._solvers.flags import DOF, Flags
+
+
+class FlaggedModel(LowRankModel):
+    def _set_flags(self, flags: Flags) -> None:
+        self._flags = to_host(flags.noise), flags.rate
+        self.noise_ = np.sqrt(self._flags[0] * DOF / (DOF - 2)) * self.scale_
+        self.outlier_rate_ = flags.rate
+
+    def _features(self) -> Array:
+        """The features' factor in standard units, intercept first."""
+        return np.vstack([self._offset, self._loadings])

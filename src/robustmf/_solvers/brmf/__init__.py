@@ -1,0 +1,1 @@
+"""Bayesian robust matrix factorization, with and without its Markov field."""

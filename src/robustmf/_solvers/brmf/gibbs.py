@@ -1,0 +1,129 @@
+"""BRMF's Gibbs sampler."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from robustmf._backends.tiles import Tile, Tiles
+from robustmf._kernels import variances
+from robustmf._kernels.noise import standard_normal
+from robustmf._kernels.portable import Array, to_host
+from robustmf._math.random import Stream
+from robustmf._solvers.alternating import product, spectral_start, update_lanes
+from robustmf._solvers.brmf.hyperprior import Scatter, draw_prior
+from robustmf._solvers.driver import Record
+from robustmf._solvers.least_squares import Equations, Factor, Prior, solve
+from robustmf._solvers.moments import Arrays, Keep
+
+# The uses of random numbers within a sweep.
+VARIANCES, LANES, SHORT, ACCEPTANCE = range(4)
+# Chains start this far apart, as a share of the signal, so that their agreement means something.
+_JITTER = 0.3
+_WATCHED_ROWS = 8
+
+
+class GIG(NamedTuple):
+    """The prior of each cell's η, in standard units."""
+
+    p: float
+    a: float
+    b: float
+
+
+class Given(NamedTuple):
+    """What every tile is told in a sweep."""
+
+    short: Array
+    moments: Array
+    lane_prior: Prior
+    stream: Stream
+    keep: Keep
+
+
+class Sums(NamedTuple):
+    equations: Equations
+    scatter: Scatter
+
+
+class Watched(NamedTuple):
+    probes: Array
+    # Over a few rows: residuals' sizes, none counted above 1, and how many there are.
+    misfit: Array
+    seen: Array
+
+
+@dataclass(frozen=True)
+class Gibbs:
+    """A sweep draws the hyperparameters, η and τ, the long factor, and then the short one."""
+
+    rank: int
+    gig: GIG
+
+    def start(self, tiles: Tiles, stream: Stream) -> Arrays:
+        short = spectral_start(tiles, self.rank, int(stream.generator().integers(2**31)), _JITTER)
+        return {"short": short, **self._start_cells(tiles), **_on_host(tiles.sum(_lane_scatter))}
+
+    def sweep(
+        self, tiles: Tiles, state: Arrays, stream: Stream, keep: Keep
+    ) -> tuple[Arrays, Record, Array]:
+        layout, short, rng = tiles.layout, state["short"], stream.generator()
+        short_prior = draw_prior(*Scatter.of(to_host(short).astype(float)), layout.short, rng)
+        lane_prior = draw_prior(state["total"], state["outer"], layout.long, rng)
+        moments = Factor(short).second_moments()
+        given = Given(short, moments, lane_prior.with_intercept(layout.tall), stream, keep)
+        sums, watched = self._sweep_tiles(tiles, state, given)
+        noise = standard_normal(short, stream.key(SHORT))
+        drawn = solve(sums.equations, short_prior.with_intercept(not layout.tall), noise).mean
+        state = {**state, "short": drawn, **_on_host(sums.scatter)}
+        return (
+            state,
+            {"misfit": float(watched.misfit) / max(float(watched.seen), 1)},
+            watched.probes,
+        )
+
+    def _start_cells(self, tiles: Tiles) -> Arrays:
+        tiles.sum(_start_weights)
+        return {}
+
+    def _sweep_tiles(self, tiles: Tiles, state: Arrays, given: Given) -> tuple[Sums, Watched]:
+        return tiles.sum(_sweep_tile, given, self.gig)
+
+
+def draw_weights(weights: Array, tile: Tile, fitted: Array, gig: GIG, stream: Stream) -> None:
+    """Replace each cell's 1 / τ by a draw: first of η given τ, then of τ given η."""
+    place = stream.key(VARIANCES), tile.start
+    if gig.p == -0.5:
+        variances.draw_weights(weights, tile.data, fitted, *map(np.float32, gig[1:]), *place)
+    else:
+        variances.draw_weights_for_any_order(weights, tile.data, fitted, *gig, *place)
+
+
+def draw_lanes(tile: Tile, weights: Array, given: Given) -> Sums:
+    noise = standard_normal(tile.state["lanes"], given.stream.key(LANES), tile.start)
+    system = update_lanes(tile, weights, given.short, given.moments, given.lane_prior, noise)
+    return Sums(system, _lane_scatter(tile))
+
+
+def watch(tile: Tile, fitted: Array, probes: Array) -> Watched:
+    rows = slice(None, None, max(1, len(fitted) // _WATCHED_ROWS))
+    size = np.minimum(abs(tile.data[rows] - fitted[rows]), 1)
+    return Watched(probes, np.fmax(size, 0).sum(), (size == size).sum())
+
+
+def _sweep_tile(tile: Tile, given: Given, gig: GIG) -> tuple[Sums, Watched]:
+    fitted, weights = product(tile, given.short), tile.state["weights"]
+    draw_weights(weights, tile, fitted, gig, given.stream)
+    return draw_lanes(tile, weights, given), watch(tile, fitted, given.keep(tile, fitted))
+
+
+def _start_weights(tile: Tile) -> None:
+    tile.state["weights"] = np.ones_like(tile.data)
+
+
+def _lane_scatter(tile: Tile) -> Scatter:
+    return Scatter.of(tile.state["lanes"])
+
+
+def _on_host(scatter: Scatter) -> Arrays:
+    return {name: to_host(part) for name, part in scatter._asdict().items()}

@@ -1,0 +1,1 @@
+"""Probabilistic robust matrix factorization: EM under Laplace noise, whole or online."""
