@@ -24,6 +24,8 @@ _HOMES = {
     "SPCP": "_estimators.pcp",
     "VBLR": "_estimators.vblr",
     "load": "_estimators.saving",
+    "on_cluster": "_backends.cluster",
+    "separate_stream": "video.stream",
     "separate_video": "video.separate",
 }
 _MODULES = ("datasets", "metrics", "plot")

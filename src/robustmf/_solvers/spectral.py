@@ -16,8 +16,7 @@ def leading_directions(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Squared singular values, largest first, and short-side vectors (one a row) of a matrix.
 
-    The matrix's tiles are `view(tile, *shared)`. The method is subspace iteration, ending with a
-    Nyström approximation, which gets a further half step out of the last pass.
+    The matrix's tiles are `view(tile, *shared)`. The method is subspace iteration.
     """
     short = tiles.layout.short
     if short <= passes * count:  # The whole covariance in one pass is cheaper, and exact.
@@ -27,10 +26,19 @@ def leading_directions(
     for _ in range(passes):
         basis = np.linalg.qr(image)[0]
         image = to_host(tiles.sum(_times_covariance, tiles.put(basis), view, shared))
+    values, vectors = eigenpairs(basis, image)
+    return values[:count], vectors[:count]
+
+
+def eigenpairs(basis: np.ndarray, image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Leading eigenvalues and vectors (one a row) of a covariance that maps `basis` to `image`.
+
+    This Nyström approximation gets a further half step of subspace iteration out of the image.
+    """
     values, rotation = np.linalg.eigh(basis.T @ image)
     root = image @ rotation / np.sqrt(np.maximum(values, 1e-6 * values[-1] + 1e-30))
     vectors, singular, _ = np.linalg.svd(root, full_matrices=False)
-    return singular[:count] ** 2, vectors.T[:count]
+    return singular**2, vectors.T
 
 
 def _times_covariance(tile: Tile, basis: Array, view: View, shared: tuple[Any, ...]) -> Array:

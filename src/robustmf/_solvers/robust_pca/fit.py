@@ -1,0 +1,226 @@
+"""The sweeps of the default model over the tiles of a matrix."""
+
+import math
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from robustmf._backends.tiles import Tiles
+from robustmf._kernels.portable import Array, to_host
+from robustmf._solvers.driver import Record, Run, iterate
+from robustmf._solvers.field import ising_pull
+from robustmf._solvers.least_squares import Equations, Factor, Prior, doubled, solve
+from robustmf._solvers.robust_pca import labels, noise, passes, rank, start
+from robustmf._solvers.spectral import leading_directions
+
+Lattice = tuple[int, ...] | None
+
+_FIELD_STRENGTH = 8.0
+# The outlier rate's prior: this rate, seen in this many cells.
+_USUAL_RATE, _USUAL_CELLS = 0.03, 500
+# The rate comes down from above, or the first, wide noise would hide outliers for good.
+_FIRST_RATE, _RATE_FALL = 0.3, 0.6
+# The head start pays off, and is safe, only where a lane has many observed cells.
+_HEAD_START_CELLS, _HEAD_START_DENSITY = 100, 0.4
+
+
+class Search(NamedTuple):
+    """The latest look for new components."""
+
+    rank: int = -1  # before it
+    noise: float = math.inf
+    sweeps_since: int = 0
+
+
+@dataclass(frozen=True)
+class State:
+    factor: Factor  # of the short side, intercept first
+    noise: Array  # of the short side
+    variances: np.ndarray  # the prior of the features' factor, one a component
+    pull: Array  # the log-odds that the field adds; None without one
+    rate: float = _FIRST_RATE  # of outliers
+    pool: noise.Pool = field(default_factory=noise.Pool)
+    search: Search = field(default_factory=Search)
+    change: float = math.inf  # in the latest sweep, in standard deviations of the noise
+
+    @property
+    def rank(self) -> int:
+        return len(self.variances)
+
+
+class Result(NamedTuple):
+    """A finished fit in standard units. Both factors have the intercept first."""
+
+    samples: Array
+    features: Factor
+    noise: Array
+    rate: float
+    sample_dof: float
+    log_odds: Array
+
+
+def sample_prior(rank: int) -> Prior:
+    return Prior.independent(np.ones(rank)).with_intercept(pinned=True)
+
+
+class Solver:
+    """Grows the rank from the residual's spectrum, and prunes it by each component's support."""
+
+    def __init__(
+        self, tiles: Tiles, n_components: int | None, lattice: Lattice, seed: int, tol: float
+    ) -> None:
+        self.tiles, self.layout = tiles, tiles.layout
+        self.lattice, self.seed, self.tol = lattice, seed, tol
+        self.automatic = n_components is None
+        self.most = min(self.layout[:2]) - 1 if n_components is None else n_components
+        self.seen = tiles.sum(start.begin)
+        self.cells = max(1.0, float(self.seen.sum()))
+        self.density = self.cells / math.prod(self.layout[:2])
+
+    def run(self, max_iter: int, task: str = "Fitting") -> Run:
+        return iterate(self.step, self.init(), max_iter, self.tol, task)
+
+    def init(self) -> State:
+        tiles, (short, long) = self.tiles, (self.layout.short, self.layout.long)
+        intercept = tiles.put(np.full((1, short), float(not self.layout.tall)))
+        pull = np.zeros_like(intercept, shape=(short, long)) if self.lattice else None
+        factor = Factor(intercept, np.zeros_like(intercept))
+        state = State(factor, tiles.put(np.ones(short)), np.ones(0), pull)
+        dense = self.density >= _HEAD_START_DENSITY
+        if self.lattice or not dense or self.density * short < _HEAD_START_CELLS:
+            return state
+
+        values, vectors, level = start.head_start(tiles, self.density, self.most, self.seed)
+        state = self._extend(state, values, vectors)
+        if self.layout.tall:
+            state = replace(state, noise=state.noise * level)
+        else:
+            tiles.sum(passes.set_noise, level)
+        search = Search(state.rank, level) if state.rank < short // 4 else Search()
+        return replace(state, rate=_USUAL_RATE, pool=noise.Pool(level, level), search=search)
+
+    def step(self, state: State) -> tuple[State, Record]:
+        settling = state.change < max(self.tol, 0.1) or state.search.sweeps_since >= 8
+        if self._may_grow(state) and (settling or state.search.rank < 0):
+            state = self._grow(state)
+        state = self._sweep(state)
+        return state, {
+            "change": max(state.change, 2 * self.tol * self._may_grow(state)),
+            "rank": state.rank,
+            "noise": math.sqrt(state.pool.typical),
+            "outlier_rate": state.rate,
+        }
+
+    def feature_noise(self, state: State) -> Array:
+        return state.noise if self.layout.tall else self.tiles.gather(passes.lane_noise)[0]
+
+    def finish(self, state: State) -> Result:
+        tiles, tall = self.tiles, self.layout.tall
+        tiles.sum(passes.finish, self._given(state), tall, state.pull)
+        lanes = (tiles.deferred if tall else tiles.gather)(passes.lane_mean)
+        return Result(
+            lanes if tall else state.factor.mean,
+            state.factor if tall else Factor(lanes, tiles.gather(passes.lane_covariance)),
+            to_host(self.feature_noise(state)),
+            state.rate,
+            state.pool.sample_dof,
+            tiles.cells(passes.kept_cells),
+        )
+
+    def _priors(self, state: State) -> tuple[Prior, Prior]:
+        """Of the short side and of the lanes."""
+        features = Prior.independent(1 / state.variances).with_intercept(pinned=False)
+        return self.layout.orient(sample_prior(state.rank), features)
+
+    def _given(self, state: State) -> labels.Given:
+        prior, row_cells = self._priors(state)[1], self.density * self.layout.long
+        odds = state.pool.odds(state.rate, self.density * self.layout.n_features - state.rank)
+        return labels.brief(state.factor, state.noise, prior, odds, row_cells, self.density)
+
+    def _sweep(self, state: State) -> State:
+        tiles, layout = self.tiles, self.layout
+        sums = tiles.sum(passes.sweep, self._given(state), layout.tall, state.pool, state.pull)
+        row_noise, pool, noise_change = self._update_noise(state, sums)
+        system = Equations(*(part / row_noise for part in sums.equations))
+        factor = solve(system, self._priors(state)[0], covariance=True)
+        moved = doubled(Factor(factor.mean - state.factor.mean).second_moments()) * system.gram
+        fit_change = math.sqrt(max(0, float(moved.sum())) / self.cells)
+
+        moments = rank.Moments.of(factor, factor.second_moments())
+        sides = layout.orient(moments.on_host(), sums.lane_moments.on_host())
+        # A new component needs a sweep on each side before it can be judged.
+        prune = self.automatic and (
+            state.search.sweeps_since > 0 or state.search.rank == state.rank
+        )
+        basis = rank.principal_basis(*sides, layout.n_features, self.most, prune)
+        to_basis = tiles.put(layout.orient(basis.samples, basis.features)[0])
+
+        outliers = float(sums.tally.outliers.sum()) + _USUAL_RATE * _USUAL_CELLS
+        rate = min(max(outliers / (self.cells + _USUAL_CELLS), state.rate * _RATE_FALL), 0.49)
+        pull = None
+        if self.lattice:
+            pull = ising_pull(tiles.gather(passes.kept_cells), rate, self.lattice, _FIELD_STRENGTH)
+        return State(
+            rank.transformed(factor, to_basis),
+            row_noise,
+            basis.variances,
+            pull,
+            rate,
+            pool,
+            state.search._replace(sweeps_since=state.search.sweeps_since + 1),
+            max(fit_change, noise_change, abs(rate - state.rate)),
+        )
+
+    def _update_noise(self, state: State, sums: passes.Sums) -> tuple[Array, noise.Pool, float]:
+        """The short side's noise, the pool, and how far the features' deviations moved."""
+        if self.layout.tall:
+            resolution = self.tiles.put(self.tiles.scaling.resolution)
+            level, features = noise.feature_noise(state.noise, sums.tally, state.pool, resolution)
+            pool = state.pool.with_features(features).with_samples(sums.lane_noise)
+        else:
+            features = sums.lane_noise
+            pool = state.pool.with_features(features)
+            level, samples = noise.sample_noise(state.noise, sums.tally, self.seen, pool)
+            pool = pool.with_samples(samples)
+        return level, pool, math.sqrt(float(features[-1]) / self.layout.n_features) / 2
+
+    def _may_grow(self, state: State) -> bool:
+        """Whether there is room, and the last search bore fruit or the noise has since fallen."""
+        news = state.rank > state.search.rank or state.pool.typical < 0.7 * state.search.noise
+        return state.rank < self.most and (news or not self.automatic)
+
+    def _grow(self, state: State) -> State:
+        tiles, layout = self.tiles, self.layout
+        room = self.most - state.rank
+        count = min(room, max(12, 2 * state.rank)) if self.automatic else room
+        squares = float(tiles.sum(passes.keep_residual, self._given(state), layout.tall))
+        values, vectors = leading_directions(
+            tiles, count, self.seed + state.rank, passes.kept_cells
+        )
+        if self.automatic:
+            short, long = layout.short - state.rank, layout.long - state.rank
+            strong = values > rank.noise_edge(squares / (short * long), short, long)
+            values, vectors = values[strong], vectors[strong]
+        if layout.tall:
+            vectors = vectors * np.sqrt(to_host(state.noise) / state.pool.mean)
+        grown = self._extend(state, values * state.pool.mean / self.density**2, vectors)
+        return replace(grown, search=Search(state.rank, state.pool.typical))
+
+    def _extend(self, state: State, values: np.ndarray, vectors: np.ndarray) -> State:
+        """Add the components that have these squared singular values and short-side vectors."""
+        variances = np.maximum(values / math.prod(self.layout[:2]), 1e-9)
+        lengths = np.sqrt(self.layout.short * (variances if self.layout.tall else variances**0))
+        factor = rank.extended(state.factor, self.tiles.put(vectors * lengths[:, None]))
+        return replace(state, factor=factor, variances=np.r_[state.variances, variances])
+
+
+def quick_fit(tiles: Tiles, seed: int, lattice: Lattice = None) -> tuple[int, Array]:
+    """The rank and each feature's noise variance from a loose fit, for models that need them."""
+    solver = Solver(tiles, None, lattice, seed, tol=0.1)
+    state = solver.run(30, "Choosing the rank").state
+    return state.rank, solver.feature_noise(state)
+
+
+def quick_rank(tiles: Tiles, seed: int) -> int:
+    return quick_fit(tiles, seed)[0]
