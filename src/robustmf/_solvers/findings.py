@@ -9,7 +9,7 @@ from scipy.special import expit
 _ODD_DISTANCE = 2.5
 _ODD_CELLS = 3
 _ODD_PRIOR = 1e-3
-# An outlier's distance is taken to be anywhere within a factor of a thousand.
+# An odd row's distance is taken to be anywhere within a factor of a thousand.
 _LOG_RANGE = np.log(1000)
 
 
@@ -35,32 +35,23 @@ def find(
     values: np.ndarray,
     coded: np.ndarray,
     low_rank: np.ndarray,
-    mask: np.ndarray,
-    log_odds: np.ndarray | None = None,
-    noise: np.ndarray | None = None,
+    log_odds: np.ndarray,
+    noise: np.ndarray,
 ) -> Findings:
     """Judge `values`, whose `coded` cells hold a code for no reading and were hidden from the fit.
 
-    `log_odds` and `noise` (a deviation for each column) are estimated if the model has none.
+    `noise` has a deviation for each column.
     """
     observed = ~np.isnan(values) & ~coded
-    mask = mask & observed
-    distance = np.abs(values - low_rank, dtype=np.float32, casting="same_kind")
-    if noise is None:
-        noise = _column_noise(values, distance, observed)
-    distance /= np.maximum(noise, 1e-30, dtype=np.float32)
+    mask = (log_odds > 0) & observed
+    distance = np.minimum(np.abs(values - low_rank) / np.maximum(noise, 1e-300, dtype=float), 1e30)
+    distance = distance.astype(np.float32)
 
     odd = _row_probability(np.where(observed, distance, 0), observed.sum(axis=1), mask.sum(axis=1))
     odd[2 * coded.sum(axis=1) > np.maximum((observed | coded).sum(axis=1), _ODD_CELLS)] = 1
     rows, columns = np.nonzero((mask | coded) & (odd <= 0.5)[:, None])
-    worst = distance[rows, columns].astype(float)
-    if log_odds is None:
-        rate = (mask.sum() + 1) / (observed.sum() + 2)
-        probability = expit(_log_odds(worst, rate, 1 / np.maximum(worst, 1) / 2))
-    else:
-        probability = expit(log_odds[rows, columns].astype(float))
-    probability[coded[rows, columns]] = 1
-    order = np.lexsort((-worst, -probability.round(4)))
+    probability = np.where(coded[rows, columns], 1, expit(log_odds[rows, columns].astype(float)))
+    order = np.lexsort((-distance[rows, columns], -probability.round(4)))
     odd_rows = np.flatnonzero(odd > 0.5)
     odd_rows = odd_rows[np.argsort(-odd[odd_rows].round(4), kind="stable")]
 
@@ -70,22 +61,6 @@ def find(
     expected = np.maximum(low_rank, floor)
     cells = rows[order], columns[order], probability[order]
     return Findings(expected, noise, *cells, odd_rows, odd[odd_rows])
-
-
-def _column_noise(values: np.ndarray, distance: np.ndarray, observed: np.ndarray) -> np.ndarray:
-    """From the upper quartile, since some methods fit half of the cells exactly."""
-    noise = np.ones(values.shape[1])
-    for column in np.flatnonzero(observed.any(axis=0)):
-        seen = observed[:, column]
-        spread = np.ptp(np.percentile(values[seen, column], [10, 90]))
-        noise[column] = max(np.percentile(distance[seen, column], 75) / 1.15, 1e-3 * spread)
-    return noise
-
-
-def _log_odds(score: np.ndarray, rate: float, density: np.ndarray | float) -> np.ndarray:
-    """An outlier of this density on a log scale, against a standard normal `score`."""
-    outlier = np.log(rate / (1 - rate) * density / _LOG_RANGE)
-    return outlier + np.minimum(score, 1e3) ** 2 / 2 + np.log(2 * np.pi) / 2
 
 
 def _row_probability(distance: np.ndarray, n_seen: np.ndarray, n_flagged: np.ndarray) -> np.ndarray:
@@ -100,7 +75,9 @@ def _row_probability(distance: np.ndarray, n_seen: np.ndarray, n_flagged: np.nda
     # A handful of new rows cannot say what is usual; Gaussian noise gives about these figures.
     usual, high = np.percentile(typical, [50, 84]) if len(typical) >= 20 else (-0.4, 0.0)
     spread = max(high - usual, 0.2)
-    odds = _log_odds(np.maximum(typical - usual, 0) / spread, _ODD_PRIOR, spread)
+    # On a log scale, a usual row's distance is normal and an odd row's is uniform.
+    score = np.maximum(typical - usual, 0) / spread
+    odds = np.log(_ODD_PRIOR * spread * np.sqrt(2 * np.pi) / _LOG_RANGE) + score**2 / 2
     probability[judged] = expit(odds) * (typical > np.log(_ODD_DISTANCE))
     probability[n_flagged >= rank] = 1
     return probability

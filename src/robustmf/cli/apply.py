@@ -56,7 +56,7 @@ def _apply_real(
     data = read_table(file, shared.read_options(context), _take_columns(model))
     shared.say(quiet, *data.block.notes)
     with feedback(quiet):
-        found = table.judge(data, model, *model.decompose(data.observed()))
+        found = table.judge(data, model, *model.decompose(data.observed())[:2])
     table.announce(quiet, data, found)
     given = context.params
     return table.write_results(

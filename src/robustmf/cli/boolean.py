@@ -49,10 +49,15 @@ def boolean(
     from robustmf._backends.cluster import connected
     from robustmf.io.outputs import staged
 
+    data = read(context, binarize)
+    if min(data.matrix.shape) < 2:
+        shape = " by ".join(map(str, data.matrix.shape))
+        raise ValueError(
+            f"{file} gives a matrix of {shape}; patterns take two rows and two columns"
+        )
     model = shared.make_model(
         method, METHODS, n_components=patterns, fit_bias=bias, n_jobs=jobs, random_state=seed
     )
-    data = read(context, binarize)
     shared.say(quiet, *data.notes)
     with staged(output, [file]) as stage:
         with feedback(quiet), connected(scheduler):

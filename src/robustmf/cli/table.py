@@ -53,16 +53,15 @@ def table(
     from robustmf.io.outputs import staged
     from robustmf.io.tables.table import read_table
 
+    data = read_table(file, shared.read_options(context))
     model = shared.make_model(
         method, METHODS, device, n_components=rank, n_jobs=jobs, random_state=seed
     )
-    data = read_table(file, shared.read_options(context))
     shared.say(quiet, *data.block.notes)
     with staged(output, [file]) as stage:
         with feedback(quiet), cluster.connected(scheduler) as client:
             model.fit(cluster.on_cluster(data.observed()) if client else data.observed())
-            parts = model.low_rank_, model.outlier_score_, model.outlier_mask_
-            found = judge(data, model, *parts)
+            found = judge(data, model, model.low_rank_, model.outlier_score_)
             if save_model:
                 if data.block.header:
                     model.feature_names_in_ = np.array(data.names, object)
@@ -72,14 +71,12 @@ def table(
     shared.say_written(quiet, output, written)
 
 
-def judge(data: "Table", model: Any, low_rank: Any, score: Any, mask: Any) -> "Findings":
+def judge(data: "Table", model: Any, low_rank: Any, log_odds: Any) -> "Findings":
     import numpy as np
 
     from robustmf._solvers.findings import find
 
-    log_odds = np.asarray(score) if getattr(model, "_score_is_log_odds", True) else None
-    noise = getattr(model, "noise_", None)
-    return find(data.values, data.coded, np.asarray(low_rank), np.asarray(mask), log_odds, noise)
+    return find(data.values, data.coded, np.asarray(low_rank), np.asarray(log_odds), model.noise_)
 
 
 def write_results(

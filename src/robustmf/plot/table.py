@@ -26,13 +26,12 @@ def cell_map(
     """A strip for each column, with the rows along it. A lone flag shows in a table of any size."""
     ax = axes_or_new(ax, (9, 4))
     flagged = np.asarray(flagged, bool)
-    state = np.zeros(flagged.shape, np.int8) if missing is None else np.array(missing, np.int8)
-    state[np.asarray(odd_rows, int)] = 2
-    state[flagged] = 3
-    n_rows, n_columns = state.shape
-    for axis, pixels in enumerate((500, 200)):
-        starts = np.arange(0, state.shape[axis], -(-state.shape[axis] // pixels))
-        state = np.maximum.reduceat(state, starts, axis)
+    n_rows, n_columns = flagged.shape
+    missing = np.zeros(flagged.shape, bool) if missing is None else np.asarray(missing, bool)
+    odd = np.zeros((n_rows, 1), bool)
+    odd[np.asarray(odd_rows, int)] = True
+    shown = [_shares(flagged) > 0, _shares(odd) > 0, _shares(missing) >= 0.5]
+    state = np.select(shown, [3, 2, 1])
     colours = ListedColormap(list(_STATES.values()))
     extent = 0.5, n_rows + 0.5, n_columns + 0.5, 0.5
     ax.imshow(
@@ -47,6 +46,16 @@ def cell_map(
     keys = [Patch(color=colour, label=label) for label, colour in _STATES.items()]
     ax.legend(handles=keys, ncols=4, loc="lower left", bbox_to_anchor=(0, 1), frameon=False)
     return ax
+
+
+def _shares(cells: np.ndarray) -> np.ndarray:
+    """The share of marked cells behind each pixel."""
+    for axis, pixels in enumerate((500, 200)):
+        step = -(-cells.shape[axis] // pixels)
+        cells = (
+            np.add.reduceat(cells, np.arange(0, cells.shape[axis], step), axis, np.float32) / step
+        )
+    return cells
 
 
 def column_band(
@@ -83,4 +92,5 @@ def column_band(
         ax.plot(expected[some], drawn[some], marker, color=OUTLIER, markersize=4, mew=0, zorder=4)
     ax.set(xlabel="expected", ylabel="value")
     ax.locator_params(nbins=4)
+    ax.ticklabel_format(scilimits=(-2, 4))
     return ax

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 
 from robustmf import plot
 from robustmf._solvers.findings import Findings
@@ -38,16 +39,7 @@ def write_table_report(path: Path, table: Table, found: Findings, fit: Fit) -> N
             "flagged": counts[j],
             "missing": missing[:, j].sum(),
             "noise": found.noise[j],
-            "picture": figure_uri(
-                partial(
-                    plot.column_band,
-                    values[:, j],
-                    found.expected[:, j],
-                    found.noise[j],
-                    flagged[:, j],
-                ),
-                (3.4, 2.5),
-            ),
+            "picture": _band_uri(values[:, j], found.expected[:, j], found.noise[j], flagged[:, j]),
         }
         for j in banded
     ]
@@ -72,6 +64,16 @@ def write_table_report(path: Path, table: Table, found: Findings, fit: Fit) -> N
         ],
         bands=bands,
     )
+
+
+def _band_uri(*column: Any) -> str:
+    def draw(ax: Axes) -> Axes:
+        # Fixed margins halve the time, and there are dozens of these.
+        ax.set_position((0.21, 0.2, 0.76, 0.72))
+        ax.figure.set_layout_engine("none")  # type: ignore[union-attr]
+        return plot.column_band(*column, ax=ax)
+
+    return figure_uri(draw, (3.4, 2.5))
 
 
 def worst_cells(table: Table, found: Findings, limit: int) -> list[dict[str, Any]]:

@@ -30,21 +30,25 @@ def from_block(block: Block, options: ReadOptions, threshold: float | None) -> B
     ignored = find_columns(options.ignore, block.names, "--ignore")
     included = find_columns(options.include, block.names, "--include")
     is_flag = ((block.values == 0) | (block.values == 1) | np.isnan(block.values)).all(axis=0)
+    # Elsewhere an empty column is no use. In a table of ticks, it is an item that nobody took.
+    ticks = bool(block.sheet) and not options.missing and not (block.values[:, is_flag] == 0).any()
+
+    def is_label(column: int) -> bool:
+        if not is_flag[column]:
+            return label_role(block, column) is not None
+        return is_text(block, column) or not (ticks or block.kinds[:, column].any())
+
     labels = [
         column
         for column in range(len(block.names))
-        if column in ignored
-        or (
-            column not in included
-            and (is_text(block, column) if is_flag[column] else label_role(block, column))
-        )
+        if column in ignored or (column not in included and is_label(column))
     ]
     columns = sorted(set(range(len(block.names))) - set(labels))
     if not columns:
         raise ValueError(f"{block.path} has no columns of 0 and 1, only {listing(block.names)}")
     settle(block, columns, options)
     values = block.values.T[columns].T
-    if block.sheet and not options.missing and np.isnan(values).any() and not (values == 0).any():
+    if ticks and np.isnan(values).any() and not (values == 0).any():
         values = np.nan_to_num(values)
         block.notes.append("No cell says 0 or no, so the empty cells are read as 0.")
     matrix = _ones(values, threshold, lambda i, j: block.describe(i, columns[j]))

@@ -2,18 +2,21 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import islice, zip_longest
 from pathlib import Path
 
 import pyarrow as pa
 
-from robustmf.io.binary import lists, matrices
+from robustmf.io.binary import matrices
+from robustmf.io.binary.baskets import read_baskets
 from robustmf.io.binary.data import BinaryData
+from robustmf.io.binary.pairs import evident_pair, read_pairs
 from robustmf.io.tables import arrays
 from robustmf.io.tables.block import check_file, open_sheet, read_block
-from robustmf.io.tables.grid import Sheet, text_array
-from robustmf.io.tables.options import ReadOptions
+from robustmf.io.tables.grid import text_array
+from robustmf.io.tables.options import ReadOptions, listing
 from robustmf.io.tables.writing import as_text
 
 LAYOUTS = ("wide", "pairs", "baskets")
@@ -47,77 +50,87 @@ def read_binary(
             return BinaryData(matrix, reading={"layout": "matrix", "variable": name})
         layout = "wide"
 
-    sheet: Sheet | None = open_sheet(path, options)
-    layout = "pairs" if pairs else layout
-    if sheet is None and layout != "wide":
-        table = arrays.read_parquet(path)
-        if layout == "pairs" or (layout is None and _is_two_lists(table)):
-            columns = [
-                pa.concat_arrays([text_array([name]), as_text(column.combine_chunks())])
-                for name, column in zip(table.column_names, table.columns, strict=True)
-            ]
-            return lists.from_pairs(path, columns, ReadOptions(options.missing, header=1), pairs)
-    if sheet is None or (layout := layout or _layout(path, sheet.rows(), binarize)) == "wide":
+    sheet = open_sheet(path, options)
+    if pairs:
+        layout = "pairs"
+    elif layout is None:
+        layout, pairs = _layout(path, sheet.rows() if sheet else _parquet_rows(path), binarize)
+    if layout == "wide":
         block = read_block(path, sheet, options, matrices.WORDS)
         return matrices.from_block(block, options, binarize)
+    if sheet is None:
+        if layout == "baskets":
+            raise ValueError(f"{path}: Parquet is read as a wide table or as pairs, not as baskets")
+        return read_pairs(path, _parquet_text(path), replace(options, header=1), pairs)
     if layout == "pairs":
-        data = lists.from_pairs(path, sheet.grid().columns, options, pairs)
+        data = read_pairs(path, sheet.grid().columns, options, pairs)
     else:
-        data = lists.from_baskets(path, sheet.rows(), options)
+        data = read_baskets(path, sheet.rows(), options)
     data.reading |= sheet.reading
     data.notes = sheet.notes + data.notes
     return data
 
 
-def _is_two_lists(table: pa.Table) -> bool:
-    return table.num_columns == 2 and not all(
-        _are_flags(as_text(column[:_SAMPLE_ROWS].combine_chunks()).to_pylist())
-        for column in table.columns
-    )
+def _parquet_text(path: Path, n_rows: int | None = None) -> list[pa.Array]:
+    """A Parquet file's columns as a text file would hold them, each under its name."""
+    table = arrays.read_parquet(path)[:n_rows]
+    return [
+        pa.concat_arrays([text_array([name]), as_text(column.combine_chunks())])
+        for name, column in zip(table.column_names, table.columns, strict=True)
+    ]
 
 
-def _are_flags(cells: Iterable[str]) -> bool:
-    filled = [cell for cell in cells if cell]
-    return len(filled) > 1 and sum(bool(_FLAG.fullmatch(cell)) for cell in filled) > 0.6 * len(
-        filled
-    )
+def _parquet_rows(path: Path) -> Iterable[Sequence[str]]:
+    return zip(*(column.to_pylist() for column in _parquet_text(path, _SAMPLE_ROWS)), strict=True)
 
 
-def _layout(path: Path, lines: Iterable[list[str]], binarize: float | None) -> str:
-    """Tell the three layouts apart by the first rows, or ask."""
+def _layout(
+    path: Path, lines: Iterable[Sequence[str]], binarize: float | None
+) -> tuple[str, tuple[str, str] | None]:
+    """Tell the three layouts apart by the first rows, or ask. Pairs may come with their names."""
     stripped = ([cell.strip() for cell in line[:300]] for line in lines)
     rows = list(islice(filter(any, stripped), _SAMPLE_ROWS))
-    if len(rows) < 2:
-        raise ValueError(f"{path} has fewer than two rows of data")
     # Titles, and the header, are among the first few.
-    body = rows[min(len(rows) // 3, 10) :] if len(rows) > 2 else rows[1:]
+    body = rows[min((len(rows) + 1) // 3, 10) :]
+    if not body:
+        raise ValueError(f"{path} has no rows of data")
     columns = [column for column in zip_longest(*body, fillvalue="") if any(column)]
-    counts = Counter(sum(map(bool, row)) for row in body)
-    usual, n_usual = counts.most_common(1)[0]
-    rectangular = n_usual >= 0.8 * len(body)
-    n_flags = sum(map(_are_flags, columns))
-    if n_flags >= 2 or (n_flags and len(body) < 3):
-        return "wide"
-    if usual == 2 and rectangular and counts[2] + counts[1] >= len(body) - 1:
-        return "pairs"
-
-    # A basket has no gaps, and no item twice.
+    if sum(map(_are_flags, columns)) >= 2:
+        return "wide", None
     filled = [[cell for cell in row if cell] for row in body]
-    repeats = sum(len(set(row)) < len(row) for row in filled) > 0.3 * len(body)
+    usual, n_usual = Counter(map(len, filled)).most_common(1)[0]
+    rectangular = n_usual >= 0.8 * len(body)
+    if rectangular and usual == 2 and len(rows) > 1 and sum(len(row) > 2 for row in filled) < 2:
+        return "pairs", None
+    if rectangular and (names := evident_pair(rows)):
+        return "pairs", names
+
     numbers = sum(bool(_NUMBER.fullmatch(cell)) for row in filled for cell in row)
     numeric = numbers > 0.5 * sum(map(len, filled))
-    keyed = len(set(columns[0])) < 0.8 * len(body) and len(columns) < 10 and not repeats
-    if not rectangular:
-        gaps = any(
-            "" in row[row.index(cells[0]) :][: len(cells)]
-            for row, cells in zip(body, filled, strict=True)
+    # A basket seldom has an item twice, where a row of counts has many zeros.
+    repeats = sum(len(set(row)) < len(row) for row in filled) > 0.3 * len(body)
+    if not rectangular and not (numeric and repeats) and sum(map(_has_gap, body)) < 0.1 * len(body):
+        return "baskets", None
+    if numeric and (repeats or binarize is not None):
+        listed = (
+            len(columns) < 10 and len(set(columns[0])) < 0.8 * len(body) and "0" not in columns[0]
         )
-        if not (gaps or (numeric and repeats)):
-            return "baskets"
-    if numeric and not keyed and (repeats or binarize is not None):
-        return "wide"
+        if not listed:
+            return "wide", None
     raise ValueError(
-        f"{path} is not a table of 0 and 1, and its layout is in doubt. Use --pairs ORDER ITEM if "
-        "two of its columns list orders and items, --layout baskets if each line is a basket, or "
-        "--layout wide --binarize T if it is a table of amounts"
+        f"{path} is not a table of 0 and 1, and its layout is in doubt; it begins with "
+        f"{listing(rows[0], 8)}. Use --pairs ORDER ITEM if two of its columns list orders and "
+        "items, --layout baskets if each line is a basket, or --layout wide --binarize T if it is "
+        "a table of amounts"
     )
+
+
+def _are_flags(cells: Sequence[str]) -> bool:
+    filled = [cell for cell in cells if cell]
+    n_flags = sum(bool(_FLAG.fullmatch(cell)) for cell in filled)
+    return n_flags >= min(2, len(cells)) and n_flags > 0.6 * len(filled)
+
+
+def _has_gap(row: Sequence[str]) -> bool:
+    places = [index for index, cell in enumerate(row) if cell]
+    return places[-1] - places[0] >= len(places)

@@ -61,45 +61,52 @@ def find_top(grid: Grid, read: CellReader, header_option: int | None) -> Top:
             raise ValueError(f"--header {header_option} is past the file's {len(grid)} rows")
         header = header_option - 1 if header_option else None
     else:
-        header = _named_header(words[:first], is_text[:first], numeric)
+        header = _named_header(words[:first], is_text[:first], numeric, filled[body].any(0))
         below = first + 1 + np.flatnonzero(is_data[first + 1 :])
         if len(below) and _numbers_are_names(values, words, first, below, header is None):
             header = first
 
-    # Between the header and the data stand units and rules. A number or a date marks data.
     start = 0 if header is None else header + 1
-    while start < len(rows) and not (
-        numbers[start] >= max(texts[start], 1)
-        and (header is not None or is_number[start].sum() > 1)
+    while start < len(rows) and not _begins_data(
+        words[start], kinds[start], numeric, header is not None
     ):
-        labelled = not texts[start] and is_text[start].any() and header is not None
-        dated = any(map(_DATE_OR_TIME.match, words[start])) and header is not None
-        if dated or (labelled and not filled[start, numeric].any()):
-            break
         start += 1
     start = int(rows[start - 1]) + 1 if start else 0
     return Top(None if header is None else int(rows[header]), start)
 
 
-def _named_header(words: np.ndarray, is_text: np.ndarray, numeric: np.ndarray) -> int | None:
-    """Of the rows above the data, the one with the most distinct names.
+def _begins_data(words: np.ndarray, kinds: np.ndarray, numeric: np.ndarray, named: bool) -> bool:
+    """Whether a row is data, and not a title, a row of units or a rule."""
+    is_number, is_text = kinds >= Kind.NUMBER, kinds == Kind.TEXT
+    if not named:
+        return is_number.sum() > 1 or ((words != "").any() and not is_text.any())
+    if any(map(_DATE_OR_TIME.match, words)):
+        return True
+    # Among units, 1 and a dash both mean that there is none.
+    if is_text[numeric].any():
+        return (is_number & (words != "1"))[numeric].sum() >= is_text[numeric].sum()
+    return (words != "").any() and (
+        is_number.any() or not np.char.startswith(words[numeric], "-").any()
+    )
+
+
+def _named_header(
+    words: np.ndarray, is_text: np.ndarray, numeric: np.ndarray, used: np.ndarray
+) -> int | None:
+    """Of the rows above the data, the one with the most distinct names over the `used` columns.
 
     Group names and units repeat or leave gaps. On a tie the names come before their units, but
     after anything that an empty row sets apart.
     """
     filled = words != ""
     section = np.cumsum(~filled.any(1))
-    candidates = [
-        row
-        for row in range(len(words))
-        if is_text[row].any() and 2 * filled[row, numeric].sum() > numeric.sum()
-    ]
+    covers = 2 * filled[:, numeric].sum(1) + (filled.sum(1) > 1) > numeric.sum()
 
     def merit(row: int) -> tuple[int, int]:
         # The first column, which holds the rows' own names, often has none itself.
-        return len(set(words[row, 1:]) - {""}), section[row]
+        return len(set(words[row, used][1:]) - {""}), section[row]
 
-    return max(candidates, key=merit, default=None)
+    return max(np.flatnonzero(covers & is_text.any(1)).tolist(), key=merit, default=None)
 
 
 def _numbers_are_names(

@@ -123,10 +123,14 @@ class CellReader:
             found = flags(known.is_valid())
             values[found] = np.array(list(self.words.values()))[known.drop_null().to_numpy()]
             kinds[found] = Kind.NUMBER
-        blank = flags(pc.or_(pc.match_substring_regex(words, _BLANK), pc.is_in(words, self.blanks)))
+        blank = self.is_blank(words)
         values[blank], kinds[blank] = np.nan, Kind.BLANK
         indices = distinct.indices.to_numpy()
         return Numbers(values[indices], kinds[indices])
+
+    def is_blank(self, words: pa.Array) -> np.ndarray:
+        """Which of these trimmed words mean that there is no value."""
+        return flags(pc.or_(pc.match_substring_regex(words, _BLANK), pc.is_in(words, self.blanks)))
 
 
 def _shows_decimal(text: pa.Array) -> bool:

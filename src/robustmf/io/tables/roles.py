@@ -22,7 +22,7 @@ _CALENDAR = re.compile(
     r"(.* )?(date|datum|fecha|timestamp|datetime)|(date|timestamp) .*"
     r"|year|yr|jahr|quarter|month|week|weekday|day|hour|minute"
 )
-_CLOCK = re.compile(r"(time|zeit|epoch|elapsed)( .*)?|t( m?s| sec)?")
+_CLOCK = re.compile(r"(time|zeit|epoch|elapsed)( .*)?|t (m?s|sec)")
 # A reading that is limited or hedged still belongs to a column of numbers.
 _NEARLY_A_NUMBER = r"^\s*[<>≤≥~≈]=?\s*[-+]?[\d.,]+\s*$"
 
@@ -52,7 +52,9 @@ def label_role(block: Block, column: int) -> str | None:
     whole = all(not (part > np.floor(part)).any() for part in (values[:50], values))
     if name and _IDENTIFIER.fullmatch(name) and whole:
         return "an identifier"
-    if name and _CLOCK.fullmatch(name) and _runs_like_a_clock(values):
+    # A small t is time, where a capital is temperature.
+    timed = name and (_CLOCK.fullmatch(name) or block.names[column] == "t")
+    if timed and _runs_like_a_clock(values):
         return "a date or time"
     if not whole:
         return None

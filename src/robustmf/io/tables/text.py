@@ -46,7 +46,8 @@ class TextFile:
             text = re.sub(r'(?m)("[^"\n]*")|^ +| +$| +(?= )', r"\1", text)
         self.data = text.encode()
         self.reading: dict[str, Any] = {"encoding": encoding, "separator": self.separator}
-        self.notes: list[str] = []
+        guessed = not (options.encoding or encoding.lower().startswith("utf"))
+        self.notes = [f"Read as {encoding}; if names look wrong, use --encoding."] * guessed
 
     def rows(self) -> Iterator[list[str]]:
         return self._parse(io.TextIOWrapper(io.BytesIO(self.data), "utf-8"))
@@ -134,5 +135,7 @@ def _separator(text: str) -> str:
     # Fewer lines of a very wide table say as much, and detection is slow.
     count = max(12, 8000 * len(lines) // max(1, sum(map(len, lines))))
     sample = "\n".join(line[:2000] for line in lines[:count])
-    dialect = clevercsv.Detector().detect(sample, delimiters=";\t|, ")
+    # Spaces are in every kind of file, so they count only where little else is.
+    others = sum(bool(re.search("[;\t|,]", line)) for line in lines) > 0.2 * len(lines)
+    dialect = clevercsv.Detector().detect(sample, delimiters=";\t|," + " " * (not others))
     return dialect.delimiter if dialect and dialect.delimiter else ","

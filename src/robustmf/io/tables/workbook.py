@@ -62,9 +62,7 @@ class Worksheet:
             sheet = book.add_worksheet()
             sheet.set_column(0, len(self.cells[0]) - 1, 18)
             styles = {
-                (kind, colour): book.add_format(
-                    {"num_format": _DATE_FORMATS.get(kind), "bg_color": colour}  # type: ignore[arg-type]
-                )
+                (kind, colour): book.add_format(_style(kind, colour))
                 for kind in (None, *_DATE_FORMATS)
                 for colour in (None, FLAGGED, FILLED, ODD_ROW)
             }
@@ -83,14 +81,19 @@ class Worksheet:
                         sheet.write_comment(row, column, comments[place])
 
 
+def _style(kind: Any, colour: str | None) -> dict[str, str]:
+    settings = {"num_format": _DATE_FORMATS.get(kind), "bg_color": colour}
+    return {name: value for name, value in settings.items() if value}
+
+
 def _choose(book: Any, name: str | None, path: Path) -> tuple[Any, list[str]]:
     """A sheet, and the names of the others that hold anything."""
     if name is not None:
         if (index := match_names([name], book.sheet_names)[0]) is None:
             raise ValueError(f"{path} has no sheet {name!r}, only {listing(book.sheet_names)}")
-        return book.get_sheet_by_index(index), []
+        return book.get_sheet_by_index(index, load_merged_cells=False), []
     sheets = [
-        book.get_sheet_by_name(about.name)
+        book.get_sheet_by_name(about.name, load_merged_cells=False)
         for about in book.sheets_metadata
         if about.typ == calamine.SheetTypeEnum.WorkSheet
         and about.visible == calamine.SheetVisibleEnum.Visible

@@ -1,0 +1,95 @@
+"""`robustmf boolean` and `robustmf apply` on two planted patterns."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from browser import needs_chromium, rendered
+from matplotlib.figure import Figure
+from scipy import sparse
+
+from robustmf import plot
+
+ITEMS = ["=cmd()", "<script>alert(1)</script>", *(f"item{number:02d}" for number in range(2, 40))]
+ORDERS = [f"o{number}" for number in range(120)]
+BLOCKS = [(slice(0, 50), slice(0, 12)), (slice(40, 75), slice(20, 30))]
+A = np.random.default_rng(0).random((120, 40)) < 0.08
+A[:, 39] = True
+for block in BLOCKS:
+    A[block] = True
+FRAME = pd.DataFrame(A.astype(int), pd.Index(ORDERS, name="order"), ITEMS)
+PAIRS = "order,item\n" + "".join(f"{ORDERS[i]},{ITEMS[j]}\n" for i, j in np.argwhere(A))
+TRUE_ROWS = [set(ORDERS[rows]) for rows, _ in BLOCKS]
+
+
+def members(folder, label):
+    """Each pattern's names. The item that everybody takes may count as part of any."""
+    found = pd.read_csv(folder / f"pattern_{label}s.csv")
+    assert list(found) == ["pattern", label, "probability"]
+    assert found["probability"].between(0.5, 1).all()
+    return [set(names.str.lstrip("'")) - {"item39"} for _, names in found.groupby("pattern")[label]]
+
+
+@pytest.fixture(scope="module")
+def fitted(tmp_path_factory, run):
+    folder = tmp_path_factory.mktemp("fitted")
+    (folder / "in.csv").write_text(PAIRS)
+    run("boolean", folder / "in.csv", "-o", folder, "--save-model")
+    return folder
+
+
+def test_patterns_and_bias(fitted):
+    assert members(fitted, "column") == [set(ITEMS[columns]) for _, columns in BLOCKS]
+    assert members(fitted, "row") == TRUE_ROWS
+    assert pd.read_csv(fitted / "row_bias.csv")["row"].tolist() == ORDERS
+    assert pd.read_csv(fitted / "column_bias.csv", index_col="column")["bias"].idxmax() == "item39"
+    facts = json.loads((fitted / "summary.json").read_text())
+    assert (facts["shape"], facts["ones"]) == ([120, 40], A.sum())
+    assert [(p["rows"], p["density"]) for p in facts["patterns"]] == [(50, 1), (35, 1)]
+
+
+@needs_chromium
+def test_labels_stay_text(fitted):
+    assert "1,'=cmd()," in (fitted / "pattern_columns.csv").read_text()
+    page = rendered(fitted / "report.html")
+    assert "<script>" not in page
+    assert "&lt;script&gt;alert(1)" in page
+    assert "Pattern 2: 35 rows" in page
+
+
+def test_apply_to_baskets_with_unknown_and_absent_items(run, saved, fitted, tmp_path, no_pictures):
+    baskets = [[*ITEMS[20:30], "novelty"], ["item35"], ITEMS[11::-1]]
+    path = saved("\n".join(map(",".join, baskets)))
+    said = run("apply", fitted / "model.npz", path, "-o", tmp_path)
+    rows = pd.read_csv(tmp_path / "pattern_rows.csv")
+    assert rows[["pattern", "row"]].to_numpy().tolist() == [[1, 3], [2, 1]]
+    assert "left out: 'novelty'" in said
+
+
+@pytest.mark.parametrize("method", ["BooleanMF", "babf"])
+def test_a_saved_model_remembers_how_to_binarize(run, saved, tmp_path, no_pictures, method):
+    path = saved((FRAME + 1).T.rename_axis("item").to_csv())
+    options = "--binarize", 1, "--transpose", "--method", method, "--patterns", 2, "--save-model"
+    run("boolean", path, "-o", tmp_path, *options)
+    path = saved((FRAME + 1).iloc[:, ::-1].to_csv())
+    run("apply", tmp_path / "model.npz", path, "-o", tmp_path / "again")
+    assert members(tmp_path, "row") == members(tmp_path / "again", "row") == TRUE_ROWS
+
+
+def test_noise_has_no_patterns(run, tmp_path):
+    np.save(tmp_path / "noise.npy", np.random.default_rng(1).random((60, 30)) < 0.2)
+    run("boolean", tmp_path / "noise.npy", "-o", tmp_path)
+    assert (tmp_path / "pattern_columns.csv").read_text() == "pattern,column,probability\n"
+    assert "There is no pattern" in (tmp_path / "report.html").read_text()
+
+
+def test_the_picture_gathers_a_small_pattern_of_a_vast_matrix():
+    rng = np.random.default_rng(0)
+    in_rows, in_columns = rng.random((200_000, 1)) < 0.002, rng.random((1, 100_000)) < 0.002
+    matrix = sparse.csr_array(in_rows) @ sparse.csr_array(in_columns)
+    ax = plot.pattern_matrix(matrix, in_rows, in_columns, ax=Figure().add_subplot())
+    inked = ax.images[0].get_array()[..., 0] < 0.5
+    rows, columns = inked.any(axis=1).sum(), inked.any(axis=0).sum()
+    assert inked[:rows, :columns].all()
+    assert 0.4 < inked.mean() < 0.5
