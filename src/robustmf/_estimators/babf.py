@@ -1,13 +1,13 @@
 """Bias-aware Boolean factorization by message passing, as published."""
 
-from functools import partial
 from numbers import Real
 from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.utils._param_validation import Interval
 
-from robustmf._backends.threads import thread_count, thread_map
+from robustmf._backends.jobs import job_map
+from robustmf._backends.threads import thread_count
 from robustmf._estimators.boolean import COUNT, BooleanModel
 from robustmf._memory import require_memory
 from robustmf._solvers.boolean import max_sum, search
@@ -16,6 +16,7 @@ from robustmf._solvers.boolean.posterior import Fit
 from robustmf._solvers.driver import Run
 
 CHANCE = Interval(Real, 0, 1, closed="neither")
+SECONDS_PER_MESSAGE = 5e-7
 
 
 class BABF(BooleanModel):
@@ -79,7 +80,7 @@ class BABF(BooleanModel):
         n_init: int = 4,
         max_iter: int = 30,
         tol: float = 1e-3,
-        random_state: Any = None,
+        random_state: Any = 0,
         n_jobs: int | None = None,
         verbose: bool = False,
     ) -> None:
@@ -103,7 +104,7 @@ class BABF(BooleanModel):
         if self.n_components == "auto":
             self._require_memory(cells, 1)
             counting = search.Settings(min(cells.shape), bool(self.fit_bias), 1, 500)
-            n_patterns = len(search.restart(cells, counting, counting_seed)[0].dropout) - 1
+            n_patterns = len(search.restart(counting_seed, cells, counting)[0].dropout) - 1
         else:
             n_patterns = int(self.n_components)
         self._require_memory(cells, n_patterns)
@@ -117,8 +118,10 @@ class BABF(BooleanModel):
             self.max_iter,
             self.tol,
         )
-        restart = partial(max_sum.restart, cells, max_sum.build_graph(cells), settings)
-        results = thread_map(restart, seeds, self.n_jobs)
+        graph = max_sum.build_graph(cells)
+        seconds = SECONDS_PER_MESSAGE * n_patterns * len(graph.one)
+        shared = cells, graph, settings
+        results = job_map(max_sum.restart, seeds, *shared, n_jobs=self.n_jobs, seconds=seconds)
         return [max(results, key=lambda result: result[0].evidence)]
 
     def _require_memory(self, cells: Cells, n_patterns: int) -> None:

@@ -1,13 +1,11 @@
 """The default Boolean model."""
 
-from functools import partial
-from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils._param_validation import StrOptions
 
-from robustmf._backends.threads import thread_map
+from robustmf._backends.jobs import job_map
 from robustmf._estimators.boolean import COUNT, BooleanModel
 from robustmf._solvers.boolean import search
 from robustmf._solvers.boolean.cells import Cells
@@ -16,7 +14,8 @@ from robustmf._solvers.driver import Run
 
 # A fit is in doubt if a sweep would redraw this share of some pattern's rows or columns.
 MOST_DOUBT = 0.1
-RESTARTS_IN_DOUBT = 5
+RESTARTS_IN_DOUBT = 4
+SECONDS_PER_LISTED_CELL = 5e-6
 
 
 class BooleanMF(BooleanModel):
@@ -65,7 +64,7 @@ class BooleanMF(BooleanModel):
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         **BooleanModel._parameter_constraints,
         "n_init": [StrOptions({"auto"}), COUNT],
-        "n_draws": [Interval(Integral, 1, None, closed="left")],
+        "n_draws": [COUNT],
     }
 
     def __init__(
@@ -77,7 +76,7 @@ class BooleanMF(BooleanModel):
         n_init: int | str = "auto",
         n_draws: int = 16,
         max_iter: int = 500,
-        random_state: Any = None,
+        random_state: Any = 0,
         n_jobs: int | None = None,
         verbose: bool = False,
     ) -> None:
@@ -94,14 +93,18 @@ class BooleanMF(BooleanModel):
     def _fit(self, cells: Cells, rng: np.random.RandomState) -> list[tuple[Fit, Run]]:
         most = min(cells.shape) if self.n_components == "auto" else int(self.n_components)
         settings = search.Settings(most, bool(self.fit_bias), self.n_draws, self.max_iter)
-        restart = partial(search.restart, cells, settings)
-        if self.n_init == "auto":
-            first, *seeds = rng.randint(2**31, size=RESTARTS_IN_DOUBT)
-            results = [restart(first)]
-            if _doubt(results[0][0]) > MOST_DOUBT:
-                results += thread_map(restart, seeds, self.n_jobs)
-        else:
-            results = thread_map(restart, rng.randint(2**31, size=int(self.n_init)), self.n_jobs)
+        seconds = SECONDS_PER_LISTED_CELL * len(cells.lines[0].index)
+
+        def restarts(count: int) -> list[tuple[Fit, Run]]:
+            seeds = rng.randint(2**31, size=count)
+            shared = cells, settings
+            return list(
+                job_map(search.restart, seeds, *shared, n_jobs=self.n_jobs, seconds=seconds)
+            )
+
+        results = restarts(1 if self.n_init == "auto" else int(self.n_init))
+        if self.n_init == "auto" and _doubt(results[0][0]) > MOST_DOUBT:
+            results += restarts(RESTARTS_IN_DOUBT)
         return sorted(results, key=lambda result: -result[0].evidence)
 
 

@@ -15,14 +15,14 @@ LEAST_VARIANCE, MOST_VARIANCE = 0.01, 6.0
 @compiled
 def newton_step(
     rate: np.ndarray, mean: float, variance: float, sums: np.ndarray
-) -> tuple[np.ndarray, float, float, float]:
+) -> tuple[np.ndarray, float, float, float, float]:
     """Move each line's logit towards its mode under a normal prior, and refit that prior.
 
-    Returns the new rates, the prior's mean and variance, and Laplace's estimate of what
-    integrating the rates out adds to the log-likelihood in `sums`.
+    Returns the new rates, the prior's mean and variance, the expected rise in log-likelihood, and
+    Laplace's estimate of the nats that integrating the rates out costs.
     """
     stepped = np.zeros(len(rate), np.float64)
-    evidence = pull = weight = scatter = freedom = 0.0
+    rise = cost = pull = weight = scatter = freedom = 0.0
     for i in range(len(rate)):
         spread = rate[i] * (1 - rate[i])
         slope = spread * sums[1, i]
@@ -35,12 +35,12 @@ def newton_step(
         step = min(max(step, LOWEST_LOGIT - mean - offset), HIGHEST_LOGIT - mean - offset)
         moved = offset + step
         stepped[i] = 1 / (1 + math.exp(-mean - moved))
-        evidence += step * (slope - step * curvature / 2)
-        evidence += (math.log(shrink) - moved * moved / variance) / 2
+        rise += step * (slope - step * curvature / 2)
+        cost += (moved * moved / variance - math.log(shrink)) / 2
         pull += (slope + curvature * offset) * shrink
         weight += curvature * shrink
         scatter += moved * moved
         freedom += 1 - shrink
     shift = min(max(pull / (weight + 1), -LONGEST_STEP), LONGEST_STEP)
     variance = min(max((scatter + 0.5) / (freedom + 1), LEAST_VARIANCE), MOST_VARIANCE)
-    return stepped, min(max(mean + shift, LOWEST_LOGIT), HIGHEST_LOGIT), variance, evidence
+    return stepped, min(max(mean + shift, LOWEST_LOGIT), HIGHEST_LOGIT), variance, rise, cost

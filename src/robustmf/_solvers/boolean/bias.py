@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import logit
 
 from robustmf._kernels.boolean_bias import newton_step
 from robustmf._solvers.boolean.cells import Cells
@@ -27,15 +27,17 @@ def initial_bias(cells: Cells) -> tuple[Bias, Bias]:
 
 
 def _with_prior(rate: np.ndarray) -> Bias:
-    rate = np.clip(rate, 1e-5, 0.95)
-    return Bias(rate, float(logit(rate).mean()), float(logit(rate).var()) + 0.1)
+    rate = np.clip(rate, 1e-6, 0.95)
+    logits = logit(rate)
+    return Bias(rate, float(logits.mean()), max(float(logits.var()), 0.5))
 
 
-def flattened(bias: Bias) -> Bias:
-    return _with_prior(np.full_like(bias.rate, bias.rate.mean()))._replace(prior_variance=0.5)
+def flattened(bias: Bias, share: float) -> Bias:
+    """Move every rate this share of the way to their mean."""
+    return _with_prior(bias.rate + share * (bias.rate.mean() - bias.rate))
 
 
-def improve(bias: Bias, sums: np.ndarray) -> tuple[Bias, float]:
-    """Take one step from `tally`'s sums. Also returns what the bias adds to the log-evidence."""
-    rate, mean, variance, evidence = newton_step(*bias, sums)
-    return Bias(rate, mean, variance), evidence
+def improve(bias: Bias, sums: np.ndarray) -> tuple[Bias, float, float]:
+    """Take one step from `tally`'s sums. Also returns the rise and the cost, as the kernel does."""
+    rate, mean, variance, rise, cost = newton_step(*bias, sums)
+    return Bias(rate, mean, variance), rise, cost

@@ -75,7 +75,7 @@ def init(cells: Cells, fit_bias: bool) -> State:
 def step(cells: Cells, state: State, rng: np.random.Generator | None) -> State:
     """One sweep over rows and then columns. Without `rng` the memberships stay as they are."""
     state = state.ordered()
-    naming, bias_evidence = np.zeros(state.n_patterns), 0.0
+    naming, rise, bias_cost = np.zeros(state.n_patterns), 0.0, [0.0, 0.0]
     for axis in (0, 1):
         lines, groups = cells.lines[axis], group_lines(state.member[1 - axis])
         rates = state.bias[axis].rate, state.bias[1 - axis].rate
@@ -93,12 +93,11 @@ def step(cells: Cells, state: State, rng: np.random.Generator | None) -> State:
         state.probability.append(probability)
         sums, zeros, fired = line_sums(lines, groups, *rates, state.dropout, member)
         if state.fit_bias:
-            state.bias[axis], evidence = improve(state.bias[axis], sums)
-            bias_evidence += evidence
+            state.bias[axis], rise, bias_cost[axis] = improve(state.bias[axis], sums)
     cost = naming + PATTERN_COST
     state.pattern_evidence = gain - cost
-    state.log_likelihood = float(sums[0].sum())
-    state.evidence = float(state.log_likelihood + bias_evidence - cost.sum())
+    state.log_likelihood = float(sums[0].sum()) + rise
+    state.evidence = float(state.log_likelihood - sum(bias_cost) - cost.sum())
     state.dropout = (zeros + 0.5) / (zeros + fired + 1)
     return state
 

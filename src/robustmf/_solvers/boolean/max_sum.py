@@ -129,8 +129,8 @@ def step(graph: Graph, state: Messages, settings: Settings) -> tuple[Messages, R
     return state, {"change": change, "gain": float(odds.sum(where=covered, dtype=float))}
 
 
-def restart(cells: Cells, graph: Graph, settings: Settings, seed: int) -> tuple[Fit, Run]:
-    """Run from one random start. The paper's bias is inconsistent, so likelihood has the last word."""
+def restart(seed: int, cells: Cells, graph: Graph, settings: Settings) -> tuple[Fit, Run]:
+    """Run from a random start. The paper's bias is inconsistent, so it is refitted at the end."""
     start = init(cells, graph, settings, np.random.default_rng(seed))
     run = iterate(
         lambda state: step(graph, state, settings),

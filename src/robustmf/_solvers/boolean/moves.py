@@ -14,9 +14,15 @@ from robustmf._solvers.boolean.seeds import Candidate, Seeder
 def add(cells: Cells, state: State, rng: Generator) -> State | None:
     """Add the blocks that the residuals hold."""
     # A small pattern is found from one of its own lines, and a larger matrix has more others.
-    patience = int(np.clip(sum(cells.shape) ** 0.5 / 2, 8, 48))
+    patience = int(np.clip(sum(cells.shape) ** 0.5 - 10, 4, 48))
     wanted = max(4, 2 * state.n_patterns)
     return _adding(state, Seeder(cells, state).propose(wanted, patience, rng), rng)
+
+
+def add_hidden(cells: Cells, state: State, rng: Generator) -> State | None:
+    """Add blocks that stand out once the bias, which has absorbed part of them, is flatter."""
+    seeder = Seeder(cells, _flattened(state, 0.35) if state.fit_bias else state)
+    return _adding(state, seeder.propose(3, 8, rng), rng)
 
 
 def release(cells: Cells, state: State, rng: Generator) -> State | None:
@@ -24,7 +30,7 @@ def release(cells: Cells, state: State, rng: Generator) -> State | None:
     if not state.fit_bias:
         return None
     busy = [(bias.rate > bias.rate.mean()).astype(float) for bias in state.bias]
-    flat = replace(state, bias=[flattened(bias) for bias in state.bias])
+    flat = _flattened(state, 1.0)
     candidate = Seeder(cells, flat).refine(busy, 0.05)
     return _adding(flat, [candidate] if candidate.promising else [], rng)
 
@@ -46,12 +52,12 @@ def merge(cells: Cells, state: State, rng: Generator) -> State | None:
 
 
 def split(cells: Cells, state: State, rng: Generator) -> State | None:
-    """Take out a pattern, more likely one with many zeros, and grow two in its place."""
+    """Take out a pattern, most likely a large and patchy one, and grow two in its place."""
     if not state.n_patterns:
         return None
     rows, columns = (member.sum(axis=0) + 1 for member in state.member)
-    zeros = rows * columns * state.dropout[:-1]
-    k = int(rng.choice(state.n_patterns, p=zeros / zeros.sum()))
+    doubt = rows * columns * state.dropout[:-1] ** 3
+    k = int(rng.choice(state.n_patterns, p=doubt / doubt.sum()))
     rest, within = state.without([k]), [member[:, k] for member in state.member]
     return _adding(rest, Seeder(cells, rest).propose(2, 4, rng, within), rng)
 
@@ -59,6 +65,10 @@ def split(cells: Cells, state: State, rng: Generator) -> State | None:
 def lines_in_common(member: np.ndarray) -> np.ndarray:
     counts = member.astype(np.float32)
     return counts.T @ counts
+
+
+def _flattened(state: State, share: float) -> State:
+    return replace(state, bias=[flattened(bias, share) for bias in state.bias])
 
 
 def _jaccard(member: np.ndarray) -> np.ndarray:

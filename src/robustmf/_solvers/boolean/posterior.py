@@ -91,11 +91,11 @@ def project(
             lines, groups, rate, column_bias, dropout, odds, draws, member, probability
         )
         sums, *_ = line_sums(lines, groups, rate, column_bias, dropout, member)
-        bias_evidence = 0.0
+        rise = cost = 0.0
         if row_prior:
-            (rate, *_), bias_evidence = improve(Bias(rate, *row_prior), sums)
+            (rate, *_), rise, cost = improve(Bias(rate, *row_prior), sums)
         if sweep >= 0:
             total += probability
             prior = member.sum(axis=0) @ odds + n_rows * np.log1p(-share).sum()
-            evidence += sums[0].sum() + bias_evidence + prior + surprise.sum()
+            evidence += sums[0].sum() + rise - cost + prior + surprise.sum()
     return total[:, np.argsort(order)] / SAMPLED_SWEEPS, evidence / SAMPLED_SWEEPS

@@ -11,7 +11,7 @@ from robustmf._solvers.boolean.gibbs import State
 from robustmf._solvers.boolean.posterior import Fit, summarize
 from robustmf._solvers.driver import Record, Run, iterate
 
-MOVES = (moves.add, moves.release, moves.merge, moves.drop, moves.split, moves.add)
+MOVES = (moves.add, moves.add_hidden, moves.release, moves.merge, moves.drop, moves.split)
 MOST_SWEEPS = 30
 
 
@@ -28,7 +28,7 @@ class Search(NamedTuple):
     tried: int
 
 
-def restart(cells: Cells, settings: Settings, seed: int) -> tuple[Fit, Run]:
+def restart(seed: int, cells: Cells, settings: Settings) -> tuple[Fit, Run]:
     """Search from the background alone until no move helps, and then average some draws."""
     rng = np.random.default_rng(seed)
     background = settle(cells, gibbs.init(cells, settings.fit_bias), 0, None, rng)
@@ -85,7 +85,7 @@ def _noise(state: State) -> float:
 
 
 def _weak_patterns(state: State, most_patterns: int) -> list[int]:
-    """Patterns to drop together. Of two that overlap only one goes, as the other then earns more."""
+    """Patterns to drop together. Of two that overlap, one stays, as it then earns more."""
     # One line alone is a matter for the bias.
     thin = np.minimum(*(member.sum(axis=0) for member in state.member)) < 2
     evidence = np.where(thin, np.minimum(state.pattern_evidence, -1), state.pattern_evidence)

@@ -11,9 +11,9 @@ from robustmf._solvers.boolean.gibbs import PATTERN_COST, State, chance_of_ones
 
 # Deviations at which a batch of power iterations is cut: low for wide patterns, high for small.
 # Wide ones are reached from almost any line, so they get fewer tries.
-MIXED_CUTS, HIGH_CUTS = (0.4, 0.8, 1.5, 2.0), (1.5, 2.0, 2.0, 2.5)
-MIXED_TRIES = 12
-POWER_STEPS, POWER_TOLERANCE = 24, 0.1
+MIXED_CUTS, HIGH_CUTS = (0.0, 0.4, 0.8, 1.6), (1.4, 1.6, 1.8, 2.2)
+MIXED_TRIES = 8
+POWER_STEPS, POWER_TOLERANCE = 24, 0.07
 REFINING_STEPS = 8
 
 
