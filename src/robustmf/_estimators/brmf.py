@@ -14,8 +14,9 @@ from robustmf._estimators.sampled import SampledModel
 from robustmf._kernels.portable import Array
 from robustmf._solvers import cooling, flags
 from robustmf._solvers.brmf.gibbs import GIG, Gibbs
+from robustmf._solvers.brmf.lattice import Lattice
 from robustmf._solvers.brmf.marginal import mean_weight
-from robustmf._solvers.brmf.markov import Lattice, MarkovGibbs, mean_variance
+from robustmf._solvers.brmf.markov import MarkovGibbs, mean_variance
 from robustmf._solvers.brmf.neighbours import add_neighbours
 from robustmf._solvers.chains import clear
 from robustmf._solvers.field import lattice_shape
@@ -68,8 +69,8 @@ class BRMF(SampledModel):
         n_components: int | str = "auto",
         *,
         p: float = -0.5,
-        a: float = 0.3,
-        b: float = 0.5,
+        a: float = 0.2,
+        b: float = 0.1,
         n_warmup: int = 100,
         n_draws: int = 200,
         n_chains: int = 2,
@@ -99,7 +100,9 @@ class BRMF(SampledModel):
         self.outlier_score_ = flags.cell_log_odds(tiles, calibrated, posterior_mean)
         self.outlier_mask_ = self.outlier_score_ > 0
 
-    def _rank_and_prior(self, tiles: Tiles, seed: int) -> tuple[int, GIG]:
+    def _rank_and_prior(
+        self, tiles: Tiles, seed: int, shape: tuple[int, ...] | None = None
+    ) -> tuple[int, GIG]:
         """The paper takes both as given. The prior is turned from the noise's units to standard."""
         if (self.a == 0 and self.p >= 0) or (self.b == 0 and self.p <= 0):
             raise ValueError(
@@ -107,7 +110,7 @@ class BRMF(SampledModel):
                 "a = 0 needs p < 0, and b = 0 needs p > 0"
             )
         rank = self._requested_rank()
-        pilot = Solver(tiles, rank, None, seed, tol=0.1).run(30, "Measuring the noise").state
+        pilot = Solver(tiles, rank, shape, seed, tol=0.02).run(30, "Measuring the noise").state
         noise = max(pilot.pool.typical, _LEAST_NOISE)
         return pilot.rank if rank is None else rank, GIG(
             float(self.p), self.a * noise, self.b / noise
@@ -157,8 +160,8 @@ class MBRMF(BRMF):
         grid: Any = "matrix",
         alpha: float = 0.5,
         p: float = -0.5,
-        a: float = 0.3,
-        b: float = 0.5,
+        a: float = 0.2,
+        b: float = 0.1,
         n_warmup: int = 100,
         n_draws: int = 200,
         n_chains: int = 2,
@@ -194,7 +197,7 @@ class MBRMF(BRMF):
         seed, tall = self._seed(), tiles.layout.tall
         shape = lattice_shape(self.grid, tiles.layout)
         assert shape is not None
-        rank, gig = self._rank_and_prior(tiles, seed)
+        rank, gig = self._rank_and_prior(tiles, seed, shape)
         sampler = MarkovGibbs(rank, gig, self.alpha, Lattice.of(shape, tiles))
         calibrated = self._sample(tiles, sampler, rank, seed)
         self.outlier_score_ = flags.cell_log_odds(tiles, calibrated, posterior_mean)

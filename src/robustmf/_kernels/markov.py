@@ -1,44 +1,50 @@
 """Metropolis steps under MBRMF's penalty: α |log τ - log τ'| for each pair of neighbours."""
 
-from numpy import float32
+from numpy import int32, uint64
 
 from robustmf._kernels.portable import Array, across, down, kernel
-from robustmf._math.elementary import ZERO, log
+from robustmf._math.elementary import ONE, ZERO
+
+# Bit d of a cell's marks says that it has a neighbour in direction d. This one is its colour.
+COLOUR_BIT = 1 << 8
 
 
 @kernel
 def accept(
-    chances: Array,
     proposed: Array,
+    bars: Array,
     field: Array,
     origin: int,
     stride: int,
-    steps: Array,
-    row_links: Array,
-    lane_links: Array,
-    row_turns: Array,
-    lane_turns: Array,
-    alpha: float32,
+    steps: tuple[int, ...],
+    row_marks: Array,
+    lane_marks: Array,
 ) -> None:
-    """Move one colour of a tile's cells to their `proposed` log-weights, or leave them.
+    """Judge the `proposed` weights of a tile's cells of colour 0, and write the outcome to both arrays.
 
-    `field` holds every cell's log-weight, flat, NaN where missing; the tile's cell (i, j) is at
-    `origin + i * stride + j`. Its neighbour in direction d is `steps[d]` further on, if
-    `row_links[d, i]` and `lane_links[d, j]`. A cell has its turn if `row_turns[i]` equals
-    `lane_turns[j]`. `chances` are uniform, and are used up.
+    `field` holds every cell's weight, flat, with 0 where it is missing. The tile's cell (i, j) is at
+    `origin + i * stride + j`, its marks are `row_marks[i] ^ lane_marks[j]`, and its neighbours are
+    `steps` further on. `bars` are uniforms to the power 1 / α, a row for each two of the tile's,
+    which differ in colour.
+
+    No logarithm is needed: a move from w up to w' lowers the penalty against a neighbour n by
+    α log(c² / (w w')), where c is n held between w and w'.
     """
-    lanes = chances.shape[1]
-    for i in down(chances.shape[0]):
+    lanes = proposed.shape[1]
+    for i in down(proposed.shape[0]):
         first = origin + i * stride
-        slack, new, old = chances[i], proposed[i], field[first : first + lanes]
+        new, old, bar = proposed[i], field[first : first + lanes], bars[i // 2]
         for j in across(lanes):
-            slack[j] = -log(slack[j])
-        for d in range(len(steps)):
-            if row_links[d, i]:
-                near, linked = field[first + steps[d] : first + steps[d] + lanes], lane_links[d]
-                for j in across(lanes):
-                    rise = abs(new[j] - near[j]) - abs(old[j] - near[j])
-                    slack[j] -= alpha * rise if (linked[j] != ZERO) & (rise == rise) else ZERO
+            marks = int32(row_marks[i] ^ lane_marks[j])
+            low, high = min(old[j], new[j]), max(old[j], new[j])
+            scale, odds = ONE / (low * high), ONE
+            for d in range(len(steps)):
+                near = field[uint64(first + steps[d] + j)]
+                held = min(max(near, low), high)
+                linked = (int32(marks & int32(1 << d)) != 0) & (near > ZERO)
+                odds *= held * held * scale if linked else ONE
+            refused = bar[j] > odds if new[j] > old[j] else bar[j] * odds > ONE
+            new[j] = old[j] if refused & (int32(marks & COLOUR_BIT) == 0) else new[j]
         for j in across(lanes):
-            if (row_turns[i] == lane_turns[j]) & (slack[j] >= ZERO) & (old[j] == old[j]):
+            if int32((row_marks[i] ^ lane_marks[j]) & COLOUR_BIT) == 0:
                 old[j] = new[j]

@@ -11,13 +11,14 @@ import numpy as np
 from numpy import float32, int32, uint32, uint64
 
 from robustmf._jit import scalar
-from robustmf._math.elementary import HALF, ONE, TWO, log
+from robustmf._math.elementary import HALF, ONE, TWO, ZERO, log
 
 # Four unsigned 32-bit words.
 Words = tuple[Any, Any, Any, Any]
 
 _PARITY = uint32(0x1BD11BDA)
 _BELOW_ONE = np.nextafter(ONE, HALF)
+_ANGLE_STEP = float32(math.pi / 4 * 2.0**-30)
 
 
 class Stream(NamedTuple):
@@ -42,10 +43,14 @@ def _add(x: uint32, y: uint32) -> uint32:
 
 
 @scalar
+def _rotated(x: uint32, turn: int) -> uint32:
+    return uint32(uint64(x) << uint64(turn) | uint64(x) >> uint64(32 - turn))
+
+
+@scalar
 def _mix(x: uint32, y: uint32, turn: int) -> tuple[uint32, uint32]:
     x = _add(x, y)
-    rotated = uint64(y) << uint64(turn) | uint64(y) >> uint64(32 - turn)
-    return x, uint32(uint32(rotated) ^ x)
+    return x, uint32(_rotated(y, turn) ^ x)
 
 
 @scalar
@@ -88,20 +93,22 @@ def uniform(word: uint32) -> float32:
 
 
 @scalar
-def _sine(x: float32) -> float32:
-    """For |x| <= π/2."""
-    q = x * x
-    tail = float32(-1 / 5040) + q * (float32(1 / 362880) + q * float32(-1 / 39916800))
-    return x * (ONE + q * (float32(-1 / 6) + q * (float32(1 / 120) + q * tail)))
+def swapped(word: uint32) -> uint32:
+    """A second word from one. As uniforms, the two are independent down to steps of 2⁻¹⁶."""
+    return _rotated(word, 16)
 
 
 @scalar
 def squared_normals(first: uint32, second: uint32) -> tuple[float32, float32]:
     """Two independent χ² variates of one degree of freedom (Box and Muller, 1958)."""
     squared_radius = -TWO * log(uniform(first))
-    angle = float32(math.pi / 2) * uniform(second)
-    sine, cosine = _sine(angle), _sine(float32(math.pi / 2) - angle)
-    return squared_radius * sine * sine, squared_radius * cosine * cosine
+    angle = (float32(int32(int32(second >> uint32(1)) - int32(1 << 30))) + HALF) * _ANGLE_STEP
+    # The squared sine of an angle within ±π/4, whose sign says which variate is the smaller.
+    q = angle * angle
+    tail = float32(2 / 45) + q * (float32(-1 / 315) + q * float32(2 / 14175))
+    smaller = squared_radius * q * (ONE + q * (float32(-1 / 3) + q * tail))
+    larger = squared_radius - smaller
+    return (smaller, larger) if angle > ZERO else (larger, smaller)
 
 
 @scalar

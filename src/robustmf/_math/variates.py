@@ -5,20 +5,20 @@ import math
 from numpy import float32
 
 from robustmf._jit import scalar
-from robustmf._math.elementary import HALF, TWO
+from robustmf._math.elementary import HALF, ONE, TWO
 from robustmf._math.random import Words, random_words, uniform
 
 
 @scalar
-def gig_half(root: float32, chi_square: float32, chance: float32) -> float32:
-    """A draw from GIG(1/2, 1, root²); divided by a, it is GIG(1/2, a, root² / a).
+def gig_half(root: float32, chi_square: float32, chance: float32) -> tuple[float32, float32]:
+    """A draw from GIG(1/2, 1, root²), as a fraction; divided by a, it is GIG(1/2, a, root² / a).
 
     Its reciprocal is inverse Gaussian, and this is the method of Michael, Schucany and Haas
     (1976), solved for the larger of the two roots so that nothing cancels when `root` is near 0.
     """
     half = HALF * chi_square
     larger = root + half + float32(math.sqrt(half * (half + TWO * root)))
-    return larger if chance * (larger + root) <= larger else root * (root / larger)
+    return (larger, ONE) if chance * (larger + root) <= larger else (root * root, larger)
 
 
 @scalar

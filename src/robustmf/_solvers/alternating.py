@@ -4,16 +4,29 @@ Both factors carry the intercept first. A tile keeps its own part of the long on
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from robustmf._backends.tiles import Tile, Tiles
-from robustmf._kernels.portable import Array
-from robustmf._solvers.least_squares import Equations, Factor, Prior, equations, solve, weighted
+from robustmf._kernels.portable import Array, contiguous
+from robustmf._solvers.least_squares import Equations, Factor, Prior, equations, solve
 from robustmf._solvers.spectral import leading_directions
 
 # The start sees no cell further than this many robust deviations from its feature's median.
 _REACH = 2.5
+
+
+class Known(NamedTuple):
+    """What the lanes are fitted to."""
+
+    short: Array
+    moments: Array
+    lane_prior: Prior
+
+    @staticmethod
+    def of(short: Array, lane_prior: Prior) -> "Known":
+        return Known(short, Factor(short).second_moments(), lane_prior)
 
 
 def spectral_start(tiles: Tiles, rank: int, seed: int, jitter: float = 0.0) -> Array:
@@ -45,10 +58,20 @@ def product(tile: Tile, short: Array) -> Array:
 
 
 def update_lanes(
-    tile: Tile, weights: Array, short: Array, moments: Array, prior: Prior, noise: Array = None
+    tile: Tile, weights: Array, weighted_data: Array, known: Known, noise: Array = None
 ) -> Equations:
-    """Solve for the tile's lanes, or draw them, and return its part of the short side's system."""
-    weighted_data = weighted(weights, tile.data)
-    lanes = solve(equations(Factor(short), weights, weighted_data, moments), prior, noise)
+    """Solve for the tile's lanes, or draw them, and return its share of `update_short`'s sums."""
+    lanes = solve(
+        equations(Factor(known.short), weights, weighted_data, known.moments),
+        known.lane_prior,
+        noise,
+    )
     tile.state["lanes"] = lanes.mean
-    return equations(lanes, weights.T, weighted_data.T)
+    # BLAS is fastest with the cells on the left and the other operand's rows contiguous.
+    moments, mean = (contiguous(part.T) for part in (lanes.second_moments(), lanes.mean))
+    return Equations(weights @ moments, weighted_data @ mean)
+
+
+def update_short(sums: Equations, prior: Prior, noise: Array = None) -> Array:
+    """Solve for the short factor, or draw it, from the sum of `update_lanes` over the tiles."""
+    return solve(Equations(*(contiguous(part.T) for part in sums)), prior, noise).mean

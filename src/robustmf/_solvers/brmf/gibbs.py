@@ -10,14 +10,14 @@ from robustmf._kernels import variances
 from robustmf._kernels.noise import standard_normal
 from robustmf._kernels.portable import Array, to_host
 from robustmf._math.random import Stream
-from robustmf._solvers.alternating import product, spectral_start, update_lanes
+from robustmf._solvers.alternating import Known, product, spectral_start, update_lanes, update_short
 from robustmf._solvers.brmf.hyperprior import Scatter, draw_prior
 from robustmf._solvers.driver import Record
-from robustmf._solvers.least_squares import Equations, Factor, Prior, solve
+from robustmf._solvers.least_squares import Equations
 from robustmf._solvers.moments import Arrays, Keep
 
 # The uses of random numbers within a sweep.
-VARIANCES, LANES, SHORT, ACCEPTANCE = range(4)
+VARIANCES, LANES, SHORT, BLACK, WHITE = range(5)
 # Chains start this far apart, as a share of the signal, so that their agreement means something.
 _JITTER = 0.3
 _WATCHED_ROWS = 8
@@ -34,9 +34,7 @@ class GIG(NamedTuple):
 class Given(NamedTuple):
     """What every tile is told in a sweep."""
 
-    short: Array
-    moments: Array
-    lane_prior: Prior
+    known: Known
     stream: Stream
     keep: Keep
 
@@ -70,11 +68,10 @@ class Gibbs:
         layout, short, rng = tiles.layout, state["short"], stream.generator()
         short_prior = draw_prior(*Scatter.of(to_host(short).astype(float)), layout.short, rng)
         lane_prior = draw_prior(state["total"], state["outer"], layout.long, rng)
-        moments = Factor(short).second_moments()
-        given = Given(short, moments, lane_prior.with_intercept(layout.tall), stream, keep)
+        given = Given(Known.of(short, lane_prior.with_intercept(layout.tall)), stream, keep)
         sums, watched = self._sweep_tiles(tiles, state, given)
         noise = standard_normal(short, stream.key(SHORT))
-        drawn = solve(sums.equations, short_prior.with_intercept(not layout.tall), noise).mean
+        drawn = update_short(sums.equations, short_prior.with_intercept(not layout.tall), noise)
         state = {**state, "short": drawn, **_on_host(sums.scatter)}
         return (
             state,
@@ -90,18 +87,22 @@ class Gibbs:
         return tiles.sum(_sweep_tile, given, self.gig)
 
 
-def draw_weights(weights: Array, tile: Tile, fitted: Array, gig: GIG, stream: Stream) -> None:
-    """Replace each cell's 1 / τ by a draw: first of η given τ, then of τ given η."""
+def draw_weights(weights: Array, tile: Tile, fitted: Array, gig: GIG, stream: Stream) -> Array:
+    """Replace each cell's 1 / τ by a draw: first of η given τ, then of τ given η.
+
+    Return the new weights times the data, in the memory of `fitted`.
+    """
     place = stream.key(VARIANCES), tile.start
     if gig.p == -0.5:
         variances.draw_weights(weights, tile.data, fitted, *map(np.float32, gig[1:]), *place)
     else:
         variances.draw_weights_for_any_order(weights, tile.data, fitted, *gig, *place)
+    return fitted
 
 
-def draw_lanes(tile: Tile, weights: Array, given: Given) -> Sums:
+def draw_lanes(tile: Tile, weights: Array, weighted_data: Array, given: Given) -> Sums:
     noise = standard_normal(tile.state["lanes"], given.stream.key(LANES), tile.start)
-    system = update_lanes(tile, weights, given.short, given.moments, given.lane_prior, noise)
+    system = update_lanes(tile, weights, weighted_data, given.known, noise)
     return Sums(system, _lane_scatter(tile))
 
 
@@ -112,9 +113,10 @@ def watch(tile: Tile, fitted: Array, probes: Array) -> Watched:
 
 
 def _sweep_tile(tile: Tile, given: Given, gig: GIG) -> tuple[Sums, Watched]:
-    fitted, weights = product(tile, given.short), tile.state["weights"]
-    draw_weights(weights, tile, fitted, gig, given.stream)
-    return draw_lanes(tile, weights, given), watch(tile, fitted, given.keep(tile, fitted))
+    fitted, weights = product(tile, given.known.short), tile.state["weights"]
+    watched = watch(tile, fitted, given.keep(tile, fitted))
+    weighted_data = draw_weights(weights, tile, fitted, gig, given.stream)
+    return draw_lanes(tile, weights, weighted_data, given), watched
 
 
 def _start_weights(tile: Tile) -> None:

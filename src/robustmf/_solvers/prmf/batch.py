@@ -8,10 +8,10 @@ import numpy as np
 from robustmf._backends.tiles import Tile, Tiles
 from robustmf._kernels.laplace import expect_weights
 from robustmf._kernels.portable import Array, to_host
-from robustmf._solvers.alternating import product, spectral_start, update_lanes
+from robustmf._solvers.alternating import Known, product, spectral_start, update_lanes, update_short
 from robustmf._solvers.chains import clear
 from robustmf._solvers.driver import Record, Run, iterate
-from robustmf._solvers.least_squares import Equations, Factor, Prior, solve
+from robustmf._solvers.least_squares import Equations, Prior, weighted
 
 # The floor on |residual| in the weights falls to this, in standard units. Starting from a high one
 # keeps the fit from sticking to the cells that it happens to pass through first.
@@ -31,8 +31,7 @@ def fit(tiles: Tiles, rank: int, penalty: float, seed: int, max_iter: int, tol: 
     lane_prior = prior.with_intercept(pinned=tiles.layout.tall)
 
     def step(state: State) -> tuple[State, Record]:
-        moments = Factor(state.short).second_moments()
-        system, totals, squares = tiles.sum(_sweep, state.short, moments, lane_prior, state.floor)
+        system, totals, squares = tiles.sum(_sweep, Known.of(state.short, lane_prior), state.floor)
         loss, typical = to_host(totals)
         objective = loss + _cost(squares, lane_prior) + _cost(_squares(state.short), short_prior)
         # Against the typical residual, so that one wild cell cannot make every step look small.
@@ -40,20 +39,19 @@ def fit(tiles: Tiles, rank: int, penalty: float, seed: int, max_iter: int, tol: 
         change = 1.0 if state.floor > LEAST_FLOOR else min(change, 1.0)
         floor = max(state.floor * _COOLING, LEAST_FLOOR)
         record = {"objective": objective, "change": change}
-        return State(solve(system, short_prior).mean, floor, objective), record
+        return State(update_short(system, short_prior), floor, objective), record
 
     tiles.sum(clear)
     return iterate(step, State(spectral_start(tiles, rank, seed)), max_iter, tol)
 
 
-def _sweep(
-    tile: Tile, short: Array, moments: Array, prior: Prior, floor: float
-) -> tuple[Equations, Array, Array]:
+def _sweep(tile: Tile, known: Known, floor: float) -> tuple[Equations, Array, Array]:
     """Take the E-step and the lanes' M-step. The loss and the squares are from before them."""
-    weights, squares = product(tile, short), _squares(tile.state["lanes"])
+    weights, squares = product(tile, known.short), _squares(tile.state["lanes"])
     totals = np.zeros_like(weights, np.float64, shape=(2, weights.shape[1]))
     expect_weights(weights, tile.data, np.float32(floor), totals)
-    return update_lanes(tile, weights, short, moments, prior), totals.sum(axis=1), squares
+    system = update_lanes(tile, weights, weighted(weights, tile.data), known)
+    return system, totals.sum(axis=1), squares
 
 
 def _squares(factor: Array) -> Array:
