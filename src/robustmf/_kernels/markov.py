@@ -20,9 +20,9 @@ def accept(
     row_marks: Array,
     lane_marks: Array,
 ) -> None:
-    """Judge the `proposed` weights of a tile's cells of colour 0, and write the outcome to both arrays.
+    """Judge the `proposed` weights of a tile's cells of colour 0; both arrays get the outcome.
 
-    `field` holds every cell's weight, flat, with 0 where it is missing. The tile's cell (i, j) is at
+    `field` holds every cell's weight, flat, and 0 where it is missing. The tile's cell (i, j) is at
     `origin + i * stride + j`, its marks are `row_marks[i] ^ lane_marks[j]`, and its neighbours are
     `steps` further on. `bars` are uniforms to the power 1 / α, a row for each two of the tile's,
     which differ in colour.

@@ -20,7 +20,7 @@ from robustmf._solvers.moments import Arrays, Keep
 VARIANCES, LANES, SHORT, BLACK, WHITE = range(5)
 # Chains start this far apart, as a share of the signal, so that their agreement means something.
 _JITTER = 0.3
-_WATCHED_ROWS = 8
+_WATCHED_LANES = 32
 
 
 class GIG(NamedTuple):
@@ -46,9 +46,7 @@ class Sums(NamedTuple):
 
 class Watched(NamedTuple):
     probes: Array
-    # Over a few rows: residuals' sizes, none counted above 1, and how many there are.
-    misfit: Array
-    seen: Array
+    misfit: float  # the mean residual of the first few lanes, none counted above 1
 
 
 @dataclass(frozen=True)
@@ -73,11 +71,7 @@ class Gibbs:
         noise = standard_normal(short, stream.key(SHORT))
         drawn = update_short(sums.equations, short_prior.with_intercept(not layout.tall), noise)
         state = {**state, "short": drawn, **_on_host(sums.scatter)}
-        return (
-            state,
-            {"misfit": float(watched.misfit) / max(float(watched.seen), 1)},
-            watched.probes,
-        )
+        return state, {"misfit": watched.misfit}, watched.probes
 
     def _start_cells(self, tiles: Tiles) -> Arrays:
         tiles.sum(_start_weights)
@@ -107,9 +101,11 @@ def draw_lanes(tile: Tile, weights: Array, weighted_data: Array, given: Given) -
 
 
 def watch(tile: Tile, fitted: Array, probes: Array) -> Watched:
-    rows = slice(None, None, max(1, len(fitted) // _WATCHED_ROWS))
-    size = np.minimum(abs(tile.data[rows] - fitted[rows]), 1)
-    return Watched(probes, np.fmax(size, 0).sum(), (size == size).sum())
+    if tile.start:
+        return Watched(probes, 0.0)
+    size = np.minimum(abs(tile.data[:, :_WATCHED_LANES] - fitted[:, :_WATCHED_LANES]), 1)
+    seen = size == size
+    return Watched(probes, float(size[seen].sum()) / max(int(seen.sum()), 1))
 
 
 def _sweep_tile(tile: Tile, given: Given, gig: GIG) -> tuple[Sums, Watched]:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from robustmf._kernels.portable import Array
+from robustmf._kernels.portable import Array, contiguous
 from robustmf._solvers.least_squares import Prior
 
 # β0. The mean's prior is centred on 0; the Wishart's scale is I, and its ν0 is the rank.
@@ -19,7 +19,8 @@ class Scatter(NamedTuple):
 
     @staticmethod
     def of(factor: Array) -> "Scatter":
-        return Scatter(factor[1:].sum(axis=1), factor[1:] @ factor[1:].T)
+        columns = contiguous(factor[1:].T)
+        return Scatter(factor[1:].sum(axis=1), factor[1:] @ columns)
 
 
 def draw_prior(total: np.ndarray, outer: np.ndarray, count: int, rng: np.random.Generator) -> Prior:

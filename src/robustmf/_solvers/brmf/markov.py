@@ -16,7 +16,7 @@ from robustmf._solvers.moments import Arrays
 
 @dataclass(frozen=True)
 class MarkovGibbs(gibbs.Gibbs):
-    """The weights of all tiles lie in one array, the state's "field"."""
+    """The state's "field" holds all tiles' weights; a tile's own copy is where it proposes."""
 
     alpha: float
     lattice: Lattice
@@ -27,7 +27,8 @@ class MarkovGibbs(gibbs.Gibbs):
         return {"field": field}
 
     def _start_tile(self, tile: Tile, field: Array) -> None:
-        self.lattice.window(field, tile)[...] = tile.data == tile.data
+        tile.state["weights"] = (tile.data == tile.data).astype(np.float32)
+        self.lattice.window(field, tile)[...] = tile.state["weights"]
 
     def _sweep_tiles(self, tiles: Tiles, state: Arrays, given: Given) -> tuple[Sums, Watched]:
         # Cells of one colour do not touch, so tiles can share the field within a pass.
@@ -36,16 +37,15 @@ class MarkovGibbs(gibbs.Gibbs):
 
     def _propose(self, tile: Tile, field: Array, given: Given) -> Watched:
         """Propose for every cell, since proposals ignore the neighbours; judge the first colour."""
-        fitted, weights = product(tile, given.known.short), self.lattice.window(field, tile).copy()
+        fitted, weights = product(tile, given.known.short), tile.state["weights"]
         with np.errstate(divide="ignore"):
             watched = gibbs.watch(tile, fitted, given.keep(tile, fitted, variance=1 / weights))
         gibbs.draw_weights(weights, tile, fitted, self.gig, given.stream)
-        tile.state["proposed"] = weights
         self.lattice.judge(field, tile, weights, 0, self.alpha, given.stream.key(gibbs.BLACK))
         return watched
 
     def _finish(self, tile: Tile, field: Array, given: Given) -> Sums:
-        weights = tile.state.pop("proposed")
+        weights = tile.state["weights"]
         self.lattice.judge(field, tile, weights, 1, self.alpha, given.stream.key(gibbs.WHITE))
         return gibbs.draw_lanes(tile, weights, weighted(weights, tile.data), given)
 
