@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from robustmf._backends.scaling import Scaling, robust_scaling
-from robustmf._backends.threads import single_threaded_blas
 from robustmf._backends.tiles import Layout, Tile, add_up, cut_tiles
+from robustmf._backends.worker import as_worker_task
 
 
 @dataclass
@@ -40,8 +40,9 @@ class Passed:
 
 def cut_block(X: np.ndarray, start: int, layout: Layout, scaling: Scaling | None) -> Block:
     """Cut a stretch of the long axis into tiles. One of whole features finds its own scaling."""
-    scaling = scaling or robust_scaling(X)
-    return Block(cut_tiles(X, scaling, layout.tall, layout.tile_width(), 1, start), scaling)
+    with as_worker_task():
+        scaling = scaling or robust_scaling(X)
+        return Block(cut_tiles(X, scaling, layout.tall, layout.tile_width(), 1, start), scaling)
 
 
 def scaling_of(block: Block) -> Scaling:
@@ -58,7 +59,7 @@ def run_pass(block: Block, before: Passed | None, message: bytes) -> Passed:
         states.append(tile.state)
         return sums
 
-    with single_threaded_blas():
+    with as_worker_task():
         return Passed(states, add_up(map(visit, _tiles(block, before))))
 
 
@@ -72,7 +73,7 @@ def add_sums(*parts: Any) -> Any:
 
 def join_views(block: Block, passed: Passed | None, message: bytes) -> np.ndarray:
     view, shared = pickle.loads(message)
-    with single_threaded_blas():
+    with as_worker_task():
         return np.concatenate([view(tile, *shared) for tile in _tiles(block, passed)], axis=1)
 
 

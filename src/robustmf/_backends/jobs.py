@@ -10,7 +10,8 @@ from itertools import chain, cycle, islice
 from typing import Any, NamedTuple, TypeVar
 
 from robustmf._backends.cluster import current_client, submit, unfit_workers, worker_slots
-from robustmf._backends.threads import at_most_threads, single_threaded_blas, thread_count
+from robustmf._backends.threads import at_most_threads, thread_count
+from robustmf._backends.worker import as_worker_task
 from robustmf._progress import listening, report
 
 Result = TypeVar("Result")
@@ -96,7 +97,7 @@ class _Job(NamedTuple):
     shared: tuple[Any, ...]
 
     def run(self, item: Any) -> Any:
-        with at_most_threads(1), single_threaded_blas():
+        with as_worker_task():
             return self.function(item, *self.shared)
 
 

@@ -133,14 +133,15 @@ class LowRankModel(SaveMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
 
     def _held_out_loss(self, X: Array, first: int) -> list[np.ndarray]:
         """For each row, the sum of its cells' losses and their number."""
-        values = to_host(X)
-        fold = np.add.outer(first + np.arange(len(values)), np.arange(values.shape[1])) % 5
-        errors = np.empty(values.shape)
+        rows, columns = (np.arange(size, like=X) for size in X.shape)
+        fold = (first + rows[:, None] + columns) % 5
+        errors = np.empty_like(X, np.float64)
         for held in (fold == k for k in range(5)):
-            coordinates = self._project_block(np.where(held, np.nan, values), first, parts=1)[0]
-            errors[held] = (self._expand(coordinates) - values)[held]
-        losses = np.log1p(abs(errors) / self.scale_)
-        return [np.column_stack([np.nansum(losses, axis=1), (losses == losses).sum(axis=1)])]
+            coordinates = self._project_block(np.where(held, np.nan, X), first, parts=1)[0]
+            errors[held] = (np.asarray(self._expand(coordinates), like=X) - X)[held]
+        losses = np.log1p(abs(errors) / np.asarray(self.scale_, like=X))
+        totals = np.nansum(losses, axis=1), (losses == losses).sum(axis=1)
+        return [to_host(np.stack(totals, axis=1))]
 
     def _project_rows(self, X: Any, parts: int) -> list[Array]:
         check_is_fitted(self)

@@ -7,7 +7,8 @@ over the x and y axes of the thread grid. So a kernel:
 - takes first an array whose last axis is as long as its `across` loops;
 - allocates nothing, returns nothing, and calls only `@scalar` helpers and `math`;
 - writes only to the cells of its own `across` (and `down`) index, and reads nothing that another
-  index writes; if it has a `down` loop, all its writes are inside one.
+  index writes; if it has a `down` loop, all its writes are inside one;
+- does not count on `min` or `max` to pass NaN on: on CUDA they return the other value.
 """
 
 from collections.abc import Callable
