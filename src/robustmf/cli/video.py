@@ -3,13 +3,11 @@
 import re
 import warnings
 from collections.abc import Collection
-from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from robustmf._extras import require
 from robustmf.cli.common import DEFAULT_OUTPUT, Device, Jobs, Output, Quiet, Scheduler, feedback
 
 if TYPE_CHECKING:
@@ -48,6 +46,7 @@ def video(
     quiet: Quiet = False,
 ) -> None:
     """Separate a video into its background and what moves."""
+    from robustmf._backends.cluster import connected
     from robustmf._backends.threads import thread_count
     from robustmf.io.frames import open_frames
 
@@ -58,8 +57,7 @@ def video(
         "foreground.mkv": foreground,
         "masks": png_masks,
     }
-    with ExitStack() as stack:
-        client = scheduler and stack.enter_context(require("distributed", "dask").Client(scheduler))
+    with connected(scheduler):
         separate_into(
             output,
             frames,
@@ -69,7 +67,6 @@ def video(
             settings={"method": method, "sensitivity": sensitivity, "device": device, "roi": roi},
             roi=_region(roi, frames.shape),
             n_jobs=jobs,
-            client=client or None,
         )
 
 
@@ -93,7 +90,7 @@ def separate_into(
         result = export(frames, stage, optional, **settings | options)
         summary = summarise(result, **settings)
         write_json(stage / "summary.json", summary)
-        write_video_page(stage / "report.html", Path(frames.name).name, result, summary)
+        write_video_page(stage / "report.html", Path(frames.name).absolute().name, result, summary)
     for name in OPTIONAL_OUTPUTS:
         if name not in optional and (output / name).exists():
             warnings.warn(f"{output / name} is left from an earlier run", stacklevel=2)

@@ -2,7 +2,10 @@
 
 import numpy as np
 
-MARK = np.array([255, 64, 32], np.uint8)
+# The colour of each grey level outside a mask, and then inside.
+_MARKS = np.vstack(
+    [np.linspace([0, 0, 0], [170, 170, 170], 256), np.linspace([200, 40, 0], [255, 170, 70], 256)]
+).astype(np.uint8)
 
 
 class Display:
@@ -29,8 +32,6 @@ def as_rgb(pixels: np.ndarray) -> np.ndarray:
 
 
 def marked(pixels: np.ndarray, mask: np.ndarray) -> np.ndarray:
-    """An RGB copy of 8-bit pixels with the mask tinted."""
-    tinted = as_rgb(pixels).copy()
-    flat, inside = tinted.reshape(-1, 3), np.flatnonzero(mask)
-    flat[inside] = flat[inside] // 2 + MARK // 2
-    return tinted
+    """8-bit pixels in dim grey with the mask in orange, whatever their own colours."""
+    level = pixels if pixels.ndim == 2 else pixels[..., 1]
+    return _MARKS.take(mask.astype(np.uint16) << 8 | level, axis=0)

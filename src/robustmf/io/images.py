@@ -30,6 +30,18 @@ class Picture(NamedTuple):
     alpha: np.ndarray | None = None
     icc_profile: bytes | None = None
 
+    @property
+    def layers(self) -> np.ndarray:
+        """The pixels, with any alpha as the last channel."""
+        return self.pixels if self.alpha is None else np.dstack([self.pixels, self.alpha])
+
+    @classmethod
+    def from_layers(cls, layers: np.ndarray, icc_profile: bytes | None = None) -> "Picture":
+        if layers.shape[2:] not in ((2,), (4,)):
+            return cls(np.ascontiguousarray(layers), None, icc_profile)
+        pixels = layers[..., 0] if layers.shape[2] == 2 else layers[..., :3]
+        return cls(np.ascontiguousarray(pixels), layers[..., -1].copy(), icc_profile)
+
 
 def list_pictures(folder: Path) -> list[Path]:
     """The pictures in a folder in natural order (f2 before f10), without hidden files."""
@@ -126,7 +138,7 @@ def cast_like(values: np.ndarray, model: np.ndarray) -> np.ndarray:
 def write_picture(stem: Path, picture: Picture) -> Path:
     """Write without loss and return the path: `stem`.png, or `stem`.tif where PNG falls short."""
     pixels, alpha, icc_profile = picture
-    layers = pixels if alpha is None else np.dstack([pixels, alpha])
+    layers = picture.layers
     if layers.dtype == bool:
         layers = layers * np.uint8(255)
     if layers.dtype == np.uint8 or (layers.dtype == np.uint16 and layers.ndim == 2):
@@ -165,7 +177,7 @@ def _from_pillow(image: Image.Image, path: Path) -> Picture:
         mode = ("L" if grey else "RGB") + ("A" if image.has_transparency_data else "")
         layers = np.array(image.convert(mode))
     orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
-    return _split(_upright(layers, orientation), icc_profile)
+    return Picture.from_layers(_upright(layers, orientation), icc_profile)
 
 
 def _from_tiff(page: tifffile.TiffPage) -> Picture:
@@ -177,7 +189,9 @@ def _from_tiff(page: tifffile.TiffPage) -> Picture:
         layers = np.moveaxis(layers, 0, -1)
     if page.photometric == tifffile.PHOTOMETRIC.MINISWHITE:
         layers = -layers if layers.dtype.kind == "f" else ~layers
-    return _split(_upright(layers, page.tags.valueof("Orientation", 1)), page.iccprofile)
+    return Picture.from_layers(
+        _upright(layers, page.tags.valueof("Orientation", 1)), page.iccprofile
+    )
 
 
 def _upright(layers: np.ndarray, orientation: int) -> np.ndarray:
@@ -187,13 +201,6 @@ def _upright(layers: np.ndarray, orientation: int) -> np.ndarray:
     return layers[:: -1 if orientation in (3, 4, 7, 8) else 1][
         :, :: -1 if orientation in (2, 3, 6, 7) else 1
     ]
-
-
-def _split(layers: np.ndarray, icc_profile: bytes | None) -> Picture:
-    if layers.shape[2:] not in ((2,), (4,)):
-        return Picture(np.ascontiguousarray(layers), None, icc_profile)
-    pixels = layers[..., 0] if layers.shape[2] == 2 else layers[..., :3]
-    return Picture(np.ascontiguousarray(pixels), layers[..., -1].copy(), icc_profile)
 
 
 # Pillow holds colour at 8 bits, so FFmpeg's codec does 16-bit colour PNG.

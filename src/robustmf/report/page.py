@@ -12,11 +12,10 @@ import jinja2
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from numpy.typing import ArrayLike
 from PIL import Image
 
 import robustmf
-from robustmf.plot import convergence
+from robustmf.plot.fitting import History, convergence
 
 
 @dataclass(frozen=True)
@@ -26,7 +25,7 @@ class Fit:
     method: str
     converged: bool | None
     details: Mapping[str, Any] = field(default_factory=dict)
-    history: ArrayLike = ()
+    history: History = ()
     history_label: str = "objective"
 
     @classmethod
@@ -48,7 +47,8 @@ def write_page(
 ) -> None:
     """Fill a template that extends page.html. `facts` are the headline figures, by label."""
     history = None
-    if np.size(fit.history) > 1:
+    records = fit.history.values() if isinstance(fit.history, Mapping) else [fit.history]
+    if any(np.size(record) > 1 for record in records):
         history = figure_uri(partial(convergence, fit.history, fit.history_label), (6, 2.4))
     page = _templates().get_template(template)
     text = page.render(title=title, facts=facts, fit=fit, notes=notes, history=history, **context)

@@ -68,7 +68,7 @@ def _fit(result: Export, summary: Mapping[str, Any]) -> Fit:
     fit, windows = summary["fit"], result.digest.fits
     details = {
         "modelled at": f"{fit['width']} × {fit['height']}",
-        "windows that converged": f"{fit['windows_converged']} of {fit['windows']}",
+        "windows": fit["windows"],
         "most iterations in a window": fit["most_iterations"],
         "highest rank": fit["highest_rank"],
         "frames aligned for camera motion": fit["aligned_frames"],
@@ -76,6 +76,5 @@ def _fit(result: Export, summary: Mapping[str, Any]) -> Fit:
         "sensitivity": summary["settings"]["sensitivity"],
         "frames a second": summary["frames_per_second"],
     }
-    converged = fit["windows_converged"] == fit["windows"] if windows else None
-    history = windows[0]["history"] if windows else ()
-    return Fit(summary["settings"]["method"], converged, details, history, "change, first window")
+    history = windows[0].get("history", ())
+    return Fit(summary["settings"]["method"], fit["converged"], details, history, "change")

@@ -60,7 +60,6 @@ class Digest:
         self._inputs: Sample[Frame] = Sample(_FULL_FRAMES, length_hint)
         self.scene_starts: list[int] = []
         self.aligned_frames = 0
-        self.ranks: set[int] = set()
         self.fits: list[dict[str, Any]] = []
 
     def add_input(self, position: int, frame: Frame) -> None:
@@ -70,10 +69,8 @@ class Digest:
         if chunk.scene >= len(self.scene_starts):
             self.scene_starts.append(chunk.start)
         self.aligned_frames += len(chunk) * chunk.moving
-        self.ranks.add(int(chunk.rank))
-        fit = getattr(chunk, "fit", None)
-        if fit and not (self.fits and self.fits[-1] is fit):
-            self.fits.append(fit)
+        if not self.fits or self.fits[-1] is not chunk.fit:
+            self.fits.append(chunk.fit)
         for index, mask in enumerate(chunk.small_mask):
             area = int(np.count_nonzero(mask))
             self._stills.offer(chunk.start + index, partial(_still, chunk, index), area)

@@ -15,6 +15,7 @@ def summarise(result: Export, **settings: Any) -> dict[str, Any]:
     times = np.array(clip.times)
     height, width = clip.shape[:2]
     model_height, model_width = working_shape(height, width)
+    tested = [fit["converged"] for fit in digest.fits if fit["converged"] is not None]
     return {
         "robustmf_version": robustmf.__version__,
         "input": clip.name,
@@ -33,9 +34,9 @@ def summarise(result: Export, **settings: Any) -> dict[str, Any]:
             "width": model_width,
             "height": model_height,
             "windows": len(digest.fits),
-            "windows_converged": sum(bool(fit["converged"]) for fit in digest.fits),
-            "most_iterations": max((fit["iterations"] for fit in digest.fits), default=0),
-            "highest_rank": max(digest.ranks),
+            "converged": all(tested) if tested else None,
+            "most_iterations": max(fit["iterations"] for fit in digest.fits),
+            "highest_rank": max(fit["rank"] for fit in digest.fits),
             "aligned_frames": digest.aligned_frames,
         },
         "seconds": round(result.seconds, 3),

@@ -1,0 +1,128 @@
+"""The pictures here are not among those that the overlay weights were fitted on."""
+
+import numpy as np
+import pytest
+from matplotlib.cbook import get_sample_data
+from PIL import Image
+from scipy import ndimage
+from sklearn.datasets import load_sample_image
+
+from robustmf.datasets import add_scratches, add_text
+from robustmf.image.restore import restore_image
+from robustmf.metrics import psnr
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+PHOTOS = {
+    "temple": load_sample_image("china.jpg"),
+    "flower": load_sample_image("flower.jpg"),
+    "portrait": np.array(Image.open(get_sample_data("grace_hopper.jpg", asfileobj=False))),
+}
+FLOWER = PHOTOS["flower"][80:240, 120:312]
+FACE = PHOTOS["portrait"][150:310, 170:362, 1]
+
+
+def salt_and_pepper(picture, rate, each_channel=False):
+    draws = np.random.default_rng(0).random(picture.shape if each_channel else picture.shape[:2])
+    noisy = picture.copy()
+    noisy[draws < rate / 2], noisy[draws > 1 - rate / 2] = 0, 255
+    return noisy, np.atleast_3d(noisy != picture).any(axis=2)
+
+
+def impulses(picture):
+    rng, noisy = np.random.default_rng(0), picture.copy()
+    hit = rng.random(picture.shape[:2]) < 0.05
+    noisy[hit] = rng.integers(0, 256, noisy[hit].shape)
+    return noisy, hit
+
+
+DAMAGE = {
+    "white text": lambda picture: add_text(picture, random_state=0),
+    "large green text": lambda picture: add_text(picture, (0, 255, 0), 40, random_state=1),
+    "caption": lambda picture: add_text(picture, caption=True, random_state=2),
+    "scratches": lambda picture: add_scratches(picture, 240, antialias=False, random_state=0),
+    "a little salt": lambda picture: salt_and_pepper(picture, 0.005),
+    "much salt": lambda picture: salt_and_pepper(picture, 0.4),
+    "salt by channel": lambda picture: salt_and_pepper(picture, 0.1, each_channel=True),
+    "impulses": impulses,
+}
+
+
+@pytest.mark.parametrize("picture", [FLOWER, FACE], ids=["colour", "grey"])
+@pytest.mark.parametrize("kind", DAMAGE)
+def test_damage_goes_and_little_else_changes(picture, kind):
+    damaged, truth = DAMAGE[kind](picture)
+    result = restore_image(damaged)
+    medians = [ndimage.median_filter(damaged, size, axes=(0, 1)) for size in (3, 5)]
+    best_rival = max(psnr(rival, picture) for rival in [damaged, *medians])
+    assert psnr(result.image, picture) > best_rival + 3
+    np.testing.assert_array_equal(result.image[~result.mask], damaged[~result.mask])
+    assert np.mean(result.mask & ~truth) < 0.01 + 0.1 * truth.mean()
+
+
+@pytest.mark.parametrize("name", PHOTOS)
+def test_a_sound_photograph_is_untouched(name):
+    for picture in (PHOTOS[name], PHOTOS[name][..., 0]):
+        np.testing.assert_array_equal(restore_image(picture).image, picture)
+
+
+def test_crisp_marks_of_two_colours_are_found_exactly():
+    once, first = add_text(FLOWER, (0, 0, 255), antialias=False, random_state=0)
+    twice, second = add_scratches(once, (0, 255, 0), antialias=False, random_state=0)
+    result = restore_image(twice)
+    assert sorted(result.inks) == [[0, 0, 255], [0, 255, 0]]
+    assert np.mean(result.mask != (first | second)) < 0.002
+
+
+def test_a_repeating_pattern_is_continued_through_a_hole():
+    rows, columns = np.indices((60, 300))
+    weave = np.sin(0.9 * rows + 0.3 * columns) + np.sin(0.2 * rows - 1.1 * columns)
+    hole = (abs(rows - 30) < 3) & (columns > 200)  # It crosses the edge of a tile.
+    filled = restore_image(np.where(hole, 9.0, weave), hole).image
+    assert np.std((filled - weave)[hole]) < 0.25 * weave.std()
+
+
+def test_hidden_values_and_threads_do_not_matter():
+    picture = np.hstack([FACE, FACE])[:64] / np.float32(255)
+    hole = np.random.default_rng(0).random(picture.shape) < 0.2
+    expected = restore_image(picture, hole, n_jobs=1).image
+    assert expected.dtype == np.float32
+    for given in (np.where(hole, np.nan, picture), np.ma.masked_array(picture + 9 * hole, hole)):
+        np.testing.assert_allclose(restore_image(given, n_jobs=2).image, expected, atol=1e-5)
+
+
+def test_a_narrow_band_of_sixteen_bits_with_dead_and_hot_pixels():
+    deep = 7000 + FACE.astype(np.uint16)
+    draws = np.random.default_rng(0).random(deep.shape)
+    noisy = np.select([draws < 0.01, draws > 0.99], np.uint16([0, 65535]), deep)
+    result = restore_image(noisy)
+    np.testing.assert_array_equal(result.mask, noisy != deep)
+    assert psnr(result.image, deep, peak=255) > 45
+
+
+def test_colours_under_transparency_stay_and_do_not_leak():
+    layers = np.full((40, 40, 4), (10, 20, 30, 255), np.uint8)
+    layers[:, 20:] = 255, 0, 255, 0
+    hole = np.zeros((40, 40), bool)
+    hole[10:20, 15:25] = True
+    np.testing.assert_array_equal(restore_image(layers, hole).image, layers)
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (2, 50), (3, 3, 3), (40, 40, 1)])
+def test_tiny_and_flat_pictures(shape):
+    for picture in (np.full(shape, 7, np.uint8), np.zeros(shape)):
+        np.testing.assert_array_equal(restore_image(picture).image, picture, strict=True)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ((np.zeros((5, 9, 9)),), "separate_images"),
+        ((np.array([["a"]]),), "integers or floats"),
+        ((FACE, np.ones((3, 4))), "the mask is 4 x 3"),
+        ((FACE, np.ones_like(FACE)), "nothing is left"),
+    ],
+)
+def test_bad_input_names_the_cause(arguments, cause):
+    with pytest.raises(ValueError, match=cause):
+        restore_image(*arguments)
