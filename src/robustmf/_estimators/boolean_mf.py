@@ -36,8 +36,8 @@ class BooleanMF(BooleanModel):
     n_init : int or "auto"
         Independent searches. The best gives the patterns, and `cell_probability` averages them
         all. "auto" runs one, and four more if that leaves memberships in doubt.
-    n_draws : int
-        Sweeps that are averaged at the end of each search.
+    max_draws : int
+        The most sweeps to average at the end of a search; sure memberships take fewer.
     max_iter : int
         The most moves that a search tries.
     random_state : int, RandomState or None
@@ -64,7 +64,7 @@ class BooleanMF(BooleanModel):
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         **BooleanModel._parameter_constraints,
         "n_init": [StrOptions({"auto"}), COUNT],
-        "n_draws": [COUNT],
+        "max_draws": [COUNT],
     }
 
     def __init__(
@@ -74,7 +74,7 @@ class BooleanMF(BooleanModel):
         fit_bias: bool = True,
         binarize: float | None = None,
         n_init: int | str = "auto",
-        n_draws: int = 16,
+        max_draws: int = 48,
         max_iter: int = 500,
         random_state: Any = 0,
         n_jobs: int | None = None,
@@ -84,7 +84,7 @@ class BooleanMF(BooleanModel):
         self.fit_bias = fit_bias
         self.binarize = binarize
         self.n_init = n_init
-        self.n_draws = n_draws
+        self.max_draws = max_draws
         self.max_iter = max_iter
         self.random_state = random_state
         self.n_jobs = n_jobs
@@ -92,7 +92,7 @@ class BooleanMF(BooleanModel):
 
     def _fit(self, cells: Cells, rng: np.random.RandomState) -> list[tuple[Fit, Run]]:
         most = min(cells.shape) if self.n_components == "auto" else int(self.n_components)
-        settings = search.Settings(most, bool(self.fit_bias), self.n_draws, self.max_iter)
+        settings = search.Settings(most, bool(self.fit_bias), self.max_draws, self.max_iter)
         seconds = SECONDS_PER_LISTED_CELL * len(cells.lines[0].index)
 
         def restarts(count: int) -> list[tuple[Fit, Run]]:
@@ -103,11 +103,6 @@ class BooleanMF(BooleanModel):
             )
 
         results = restarts(1 if self.n_init == "auto" else int(self.n_init))
-        if self.n_init == "auto" and _doubt(results[0][0]) > MOST_DOUBT:
+        if self.n_init == "auto" and search.doubt(results[0][0].probability) > MOST_DOUBT:
             results += restarts(RESTARTS_IN_DOUBT)
         return sorted(results, key=lambda result: -result[0].evidence)
-
-
-def _doubt(fit: Fit) -> float:
-    shares = [(p * (1 - p)).sum(axis=0) / np.maximum(p.sum(axis=0), 1) for p in fit.probability]
-    return float(np.concatenate(shares).max(initial=0))

@@ -10,6 +10,7 @@ import numpy as np
 
 from robustmf._jit import compiled
 from robustmf._kernels.boolean_lines import Lines
+from robustmf._math.elementary import ONE, log
 
 # Lighter lines are left out of a candidate.
 LEAST_WEIGHT = 0.03
@@ -69,15 +70,22 @@ def weigh_lines(
     """
     n = len(crossing)
     sums = np.zeros((n, 3), np.float64)
+    odds_of, fired_in = np.zeros(n, np.float32), np.zeros(n, np.float32)
+    hides, shows = np.float32(dropout), np.float32(1 - dropout)
     implied, sign, zeros = lines.implied, 1 - 2 * lines.implied, 0.0
     for i in range(len(weight)):
         if weight[i] > 0:
             zeros += implied * weight[i]
-            for at in range(lines.start[i], lines.split[i]):
-                j, fresh = lines.index[at], (1 - dropout) / chance[at]
-                sums[j, 0] += weight[i] * math.log(np.float32(dropout + fresh))
-                sums[j, 1] += weight[i] * (1 - chance[at]) * fresh / (dropout + fresh)
-                sums[j, 2] -= weight[i] * implied
+            w, start, split = weight[i], lines.start[i], lines.split[i]
+            before, index = chance[start:split], lines.index[start:split]
+            for c in range(len(before)):  # Apart from the scatter, so that it vectorises.
+                after = shows + hides * before[c]
+                odds_of[c] = log(after / before[c])
+                fired_in[c] = shows * (ONE - before[c]) / after
+            for c in range(len(before)):
+                sums[index[c], 0] += w * odds_of[c]
+                sums[index[c], 1] += w * fired_in[c]
+                sums[index[c], 2] -= w * implied
             for at in range(lines.split[i], lines.start[i + 1]):
                 sums[lines.index[at], 2] += weight[i] * sign
     size = 0.0

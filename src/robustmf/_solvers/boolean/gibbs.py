@@ -67,7 +67,8 @@ def init(cells: Cells, fit_bias: bool) -> State:
     if not fit_bias:
         bias = [Bias(np.zeros(n), 0.0, 1.0) for n in cells.shape]
     density = (cells.count_ones(0).sum() + 0.5) / (cells.count_observed(0).sum() + 1)
-    flip = 0.05 * density if fit_bias else density
+    # Stray ones start rare: if they took the background's place, the bias would take a pattern's.
+    flip = 1e-4 * density if fit_bias else density
     member = [np.zeros((n, 0), bool) for n in cells.shape]
     return State(member, bias, np.array([1 - flip]), fit_bias, np.arange(0))
 

@@ -18,7 +18,7 @@ MOST_SWEEPS = 30
 class Settings(NamedTuple):
     most_patterns: int
     fit_bias: bool
-    n_draws: int
+    max_draws: int
     max_iter: int
 
 
@@ -31,7 +31,7 @@ class Search(NamedTuple):
 def restart(seed: int, cells: Cells, settings: Settings) -> tuple[Fit, Run]:
     """Search from the background alone until no move helps, and then average some draws."""
     rng = np.random.default_rng(seed)
-    background = settle(cells, gibbs.init(cells, settings.fit_bias), 0, None, rng)
+    *_, background = _draws(cells, gibbs.init(cells, settings.fit_bias), 3, rng)
     run = iterate(
         lambda search: step(cells, search, settings.most_patterns, rng),
         Search(background, 0),
@@ -39,7 +39,16 @@ def restart(seed: int, cells: Cells, settings: Settings) -> tuple[Fit, Run]:
         0,
         "Finding patterns",
     )
-    return summarize(_draws(cells, run.state.best, settings.n_draws, rng)), run._replace(state=None)
+    best = run.state.best
+    # The surer the memberships, the fewer draws it takes to average them.
+    n_draws = min(max(int(1000 * doubt(best.probability)), 4), settings.max_draws)
+    return summarize(_draws(cells, best, n_draws, rng)), run._replace(state=None)
+
+
+def doubt(probability: list[np.ndarray]) -> float:
+    """The largest share of a pattern's rows, or of its columns, that a sweep would redraw."""
+    shares = [(p * (1 - p)).sum(axis=0) / np.maximum(p.sum(axis=0), 1) for p in probability]
+    return float(np.concatenate(shares).max(initial=0))
 
 
 def step(
@@ -58,7 +67,7 @@ def step(
 
 
 def settle(
-    cells: Cells, state: State, most_patterns: int, rival: float | None, rng: np.random.Generator
+    cells: Cells, state: State, most_patterns: int, rival: float, rng: np.random.Generator
 ) -> State:
     """Sweep, dropping the patterns that do not earn their cost, while the evidence rises enough.
 
@@ -73,8 +82,7 @@ def settle(
             if sweeps > 4 or shortfall < 0 or rise < max(10, shortfall / 5):
                 state = gibbs.step(cells, state.without(weak), rng)
             continue
-        lead = state.evidence / 20 if rival is None else state.evidence - rival
-        needed = abs(lead) / (4 if rival is not None and lead < 0 else 50)
+        needed = max((rival - state.evidence) / 4, (state.evidence - rival) / 50)
         if rise < max(_noise(state), needed) or sweeps >= MOST_SWEEPS:
             return state
 

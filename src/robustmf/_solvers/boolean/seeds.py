@@ -48,13 +48,13 @@ class Seeder:
         Gives up after `patience` failures in a row. Seeds are lines marked in `within`, if given.
         """
         starts = [
-            np.flatnonzero(self.cells.count_ones(axis) * (within[axis] if within else 1))
+            np.cumsum(self.cells.count_ones(axis) * (within[axis] if within else 1))
             for axis in (0, 1)
         ]
         taken: list[Candidate] = []
         nearest: list[Candidate] = []
         failures = 0
-        while len(taken) < wanted and failures < patience and all(map(len, starts)):
+        while len(taken) < wanted and failures < patience and starts[0][-1] and starts[1][-1]:
             cuts = MIXED_CUTS if failures < MIXED_TRIES else HIGH_CUTS
             batch = sorted((self.grow(starts, cut, rng) for cut in cuts), key=lambda c: -c.evidence)
             failures += len(batch)
@@ -69,10 +69,11 @@ class Seeder:
         return taken or [candidate for candidate in nearest if candidate.promising]
 
     def grow(self, starts: list[np.ndarray], cut: float, rng: Generator) -> Candidate:
+        """Grow from one line, drawn with the cumulative weights in `starts`."""
         weight = [np.zeros(n) for n in self.cells.shape]
         side, place, strength = rng.random(3)
         axis = int(side < 0.5)
-        weight[axis][starts[axis][int(place * len(starts[axis]))]] = 1
+        weight[axis][starts[axis].searchsorted(place * starts[axis][-1], "right")] = 1
         for _ in range(POWER_STEPS):
             lines, chance = self.cells.lines[axis], self.chance[axis]
             moved = follow_residuals(lines, chance, weight[axis], cut, weight[1 - axis])
@@ -90,6 +91,8 @@ class Seeder:
                 gain, naming[axis], dropout = weigh_lines(
                     lines, chance, weight[axis], dropout, weight[1 - axis]
                 )
+            if min(weight[0].sum(), weight[1].sum()) < 1.5:  # One line is a matter for the bias.
+                gain = 0.0
             candidate = Candidate(gain, sum(naming) + PATTERN_COST, weight, dropout)
             if candidate.evidence - before < 0.15 * abs(candidate.evidence):
                 break
