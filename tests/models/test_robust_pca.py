@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.datasets import load_sample_image
 
 from robustmf import RobustPCA
 from robustmf.datasets import make_low_rank
@@ -28,6 +29,17 @@ def test_recovers_planted_structure_and_rank(shape, rank, missing, seed):
     assert model.outlier_mask_[abs(X - truth) > truth.std()].mean() > 0.97
     assert model.outlier_mask_[~outliers].mean() < 0.002
     assert not model.outlier_mask_[np.isnan(X)].any()
+
+
+@pytest.mark.parametrize("shape", [(500, 100), (2000, 150), (5000, 12)])
+def test_a_feature_that_is_mostly_noise_earns_no_component(shape):
+    X, *_ = make_low_rank(*shape, 1, outliers=0, random_state=0)
+    assert RobustPCA().fit(X).n_components_ == 1
+
+
+def test_data_far_from_low_rank_still_settles():
+    picture = load_sample_image("china.jpg")[::3, ::4, 1]
+    assert RobustPCA().fit(picture).converged_
 
 
 def test_the_rank_has_no_cap():
@@ -94,10 +106,11 @@ def test_rows_of_a_sentinel_are_flagged_and_do_not_bend_the_fit(shape):
     model = RobustPCA().fit(X)
     assert model.n_components_ == 3
     assert model.outlier_mask_[bad].all()
+    assert abs(model.low_rank_[bad]).max() < abs(truth).max()
     assert relative_error(model.low_rank_[~bad], truth[~bad]) < 1.1 * plain
 
 
-@pytest.mark.parametrize("shape", SHAPES[:2])
+@pytest.mark.parametrize("shape", SHAPES)
 def test_a_large_row_that_follows_the_structure_is_no_outlier(shape):
     X, truth, _ = make_low_rank(*shape, 3, outliers=0, random_state=0)
     X[:5] += 30 * truth[:5]

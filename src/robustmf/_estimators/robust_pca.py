@@ -9,8 +9,7 @@ from robustmf._estimators.low_rank import LowRankModel
 from robustmf._kernels.portable import Array
 from robustmf._solvers.field import lattice_shape
 from robustmf._solvers.least_squares import Factor
-from robustmf._solvers.robust_pca.fit import Solver
-from robustmf._solvers.robust_pca.project import project
+from robustmf._solvers.robust_pca.fit import Solver, project_new
 
 
 class RobustPCA(LowRankModel):
@@ -77,7 +76,7 @@ class RobustPCA(LowRankModel):
 
     def _project(self, tile: Tile) -> tuple[Array, Array, Array]:
         features = Factor(np.vstack([self._offset, self._loadings]), self._covariance)
-        mean, log_odds = project(
+        log_odds, mean = project_new(
             tile.data, features, self._noise, self.outlier_rate_, self._sample_dof
         )
         return mean[1:], log_odds, log_odds > 0

@@ -115,8 +115,9 @@ def revise_trust(
     row_noise: Array,
     lane_noise: Array,
     worst: Array,
+    step: float32,
 ) -> None:
-    """Set each cell's `trust`: its weight, as a share of an inlier's.
+    """Move each cell's `trust`, its weight as a share of an inlier's, by `step` of the way.
 
     One bad cell makes the rest of a short lane look bad too. So a cell keeps its trust while the
     pull of its lane's worst cell could explain its residual.
@@ -139,7 +140,7 @@ def revise_trust(
             excused = (indexes[j] != float32(i)) & (square < pulls[j] * unsure)
             revised = max(revised, trust[i, j]) if excused else revised
             say = noise * precision
-            trust[i, j] = revised if seen else ZERO
+            trust[i, j] = trust[i, j] + step * (revised - trust[i, j]) if seen else ZERO
             log_odds[i, j] = ONE - inlier if seen else ZERO
             variance[i, j] = say * inlier if seen else ZERO
             residual[i, j] = say * belief * square * precision if seen else ZERO

@@ -7,11 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from robustmf._backends.tiles import Tiles
-from robustmf._kernels.portable import Array, to_host
+from robustmf._kernels.portable import Array, like, to_host
 from robustmf._solvers.driver import Record, Run, iterate
 from robustmf._solvers.field import ising_pull
-from robustmf._solvers.least_squares import Equations, Factor, Prior, doubled, solve
+from robustmf._solvers.least_squares import Equations, Factor, Prior, doubled
 from robustmf._solvers.robust_pca import labels, noise, passes, rank, start
+from robustmf._solvers.robust_pca.project import project
 from robustmf._solvers.spectral import leading_directions
 
 Lattice = tuple[int, ...] | None
@@ -21,6 +22,10 @@ _FIELD_STRENGTH = 8.0
 _USUAL_RATE, _USUAL_CELLS = 0.03, 500
 # The rate comes down from above, or the first, wide noise would hide outliers for good.
 _FIRST_RATE, _RATE_FALL = 0.3, 0.6
+# Sweeps that a fit waits for doubted samples. Those that fit nowhere never settle.
+_PATIENCE = 15
+# Far from low rank, labels can flip for ever. Once patience is spent, their steps shrink by this.
+_DAMPING = 0.85
 # The head start pays off, and is safe, only where a lane has many observed cells.
 _HEAD_START_CELLS, _HEAD_START_DENSITY = 100, 0.4
 
@@ -42,6 +47,7 @@ class State:
     rate: float = _FIRST_RATE  # of outliers
     pool: noise.Pool = field(default_factory=noise.Pool)
     search: Search = field(default_factory=Search)
+    sweeps: int = 0
     change: float = math.inf  # in the latest sweep, in standard deviations of the noise
 
     @property
@@ -74,7 +80,7 @@ class Solver:
         self.lattice, self.seed, self.tol = lattice, seed, tol
         self.automatic = n_components is None
         self.most = min(self.layout[:2]) - 1 if n_components is None else n_components
-        self.seen = tiles.sum(start.begin)
+        self.seen = tiles.sum(start.begin, self.layout.tall)
         self.cells = max(1.0, float(self.seen.sum()))
         self.density = self.cells / math.prod(self.layout[:2])
 
@@ -91,20 +97,23 @@ class Solver:
         if self.lattice or not dense or self.density * short < _HEAD_START_CELLS:
             return state
 
-        values, vectors, level = start.head_start(tiles, self.density, self.most, self.seed)
+        values, vectors, level, complete = start.head_start(
+            tiles, self.density, self.most, self.seed
+        )
         state = self._extend(state, values, vectors)
         if self.layout.tall:
             state = replace(state, noise=state.noise * level)
         else:
             tiles.sum(passes.set_noise, level)
-        search = Search(state.rank, level) if state.rank < short // 4 else Search()
+        search = Search(state.rank, level) if complete else Search()
         return replace(state, rate=_USUAL_RATE, pool=noise.Pool(level, level), search=search)
 
     def step(self, state: State) -> tuple[State, Record]:
         settling = state.change < max(self.tol, 0.1) or state.search.sweeps_since >= 8
         if self._may_grow(state) and (settling or state.search.rank < 0):
             state = self._grow(state)
-        state = self._sweep(state)
+        overdue = max(state.search.sweeps_since - _PATIENCE, state.sweeps - 4 * _PATIENCE, 0)
+        state = self._sweep(replace(state, pool=state.pool._replace(step=_DAMPING**overdue)))
         return state, {
             "change": max(state.change, 2 * self.tol * self._may_grow(state)),
             "rank": state.rank,
@@ -117,7 +126,7 @@ class Solver:
 
     def finish(self, state: State) -> Result:
         tiles, tall = self.tiles, self.layout.tall
-        tiles.sum(passes.finish, self._given(state), tall, state.pull)
+        tiles.sum(passes.finish, self._given(state), tall, state.pool, state.pull)
         lanes = (tiles.deferred if tall else tiles.gather)(passes.lane_mean)
         return Result(
             lanes if tall else state.factor.mean,
@@ -143,11 +152,11 @@ class Solver:
         sums = tiles.sum(passes.sweep, self._given(state), layout.tall, state.pool, state.pull)
         row_noise, pool, noise_change = self._update_noise(state, sums)
         system = Equations(*(part / row_noise for part in sums.equations))
-        factor = solve(system, self._priors(state)[0], covariance=True)
-        moved = doubled(Factor(factor.mean - state.factor.mean).second_moments()) * system.gram
-        fit_change = math.sqrt(max(0, float(moved.sum())) / self.cells)
+        leeway = None if layout.tall else noise.leeway(noise.extent(state.factor.mean))
+        factor = labels.posterior(system, self._priors(state)[0], leeway)
+        fit_change = math.sqrt(_squared_move(state.factor, factor, system) / self.cells)
 
-        moments = rank.Moments.of(factor, factor.second_moments())
+        moments = rank.Moments.of(factor, factor.second_moments(), leeway)
         sides = layout.orient(moments.on_host(), sums.lane_moments.on_host())
         # A new component needs a sweep on each side before it can be judged.
         prune = self.automatic and (
@@ -169,21 +178,26 @@ class Solver:
             rate,
             pool,
             state.search._replace(sweeps_since=state.search.sweeps_since + 1),
+            state.sweeps + 1,
             max(fit_change, noise_change, abs(rate - state.rate)),
         )
 
     def _update_noise(self, state: State, sums: passes.Sums) -> tuple[Array, noise.Pool, float]:
-        """The short side's noise, the pool, and how far the features' deviations moved."""
+        """The short side's noise, the pool, and how far the deviations moved."""
         if self.layout.tall:
             resolution = self.tiles.put(self.tiles.scaling.resolution)
             level, features = noise.feature_noise(state.noise, sums.tally, state.pool, resolution)
-            pool = state.pool.with_features(features).with_samples(sums.lane_noise)
+            pool, samples = state.pool.with_features(features), sums.lane_noise
         else:
             features = sums.lane_noise
             pool = state.pool.with_features(features)
-            level, samples = noise.sample_noise(state.noise, sums.tally, self.seen, pool)
-            pool = pool.with_samples(samples)
-        return level, pool, math.sqrt(float(features[-1]) / self.layout.n_features) / 2
+            level, samples = noise.sample_noise(
+                state.noise, sums.tally, self.seen, state.factor.mean, pool
+            )
+        change = float(features[-1]) / self.layout.n_features
+        if state.sweeps < _PATIENCE:
+            change += float(samples[-1]) / self.layout.n_samples
+        return level, pool.with_samples(samples), math.sqrt(change) / 2
 
     def _may_grow(self, state: State) -> bool:
         """Whether there is room, and the last search bore fruit or the noise has since fallen."""
@@ -215,9 +229,30 @@ class Solver:
         return replace(state, factor=factor, variances=np.r_[state.variances, variances])
 
 
-def quick_fit(tiles: Tiles, seed: int, lattice: Lattice = None) -> tuple[int, Array]:
-    """The rank and each feature's noise variance from a loose fit, for models that need them."""
-    solver = Solver(tiles, None, lattice, seed, tol=0.1)
+def _squared_move(before: Factor, after: Factor, system: Equations) -> float:
+    """The weighted sum of squares by which the fit moved, but for what the lanes can undo."""
+    old, new = to_host(before.mean).astype(float), to_host(after.mean)
+    move = new - new @ old.T @ np.linalg.pinv(old @ old.T, 1e-14, hermitian=True) @ old
+    pairs = Factor(like(after.mean, move)).second_moments()
+    return max(0, float((doubled(pairs) * system.gram).sum()))
+
+
+def project_new(
+    data: Array, features: Factor, levels: Array, rate: float, sample_dof: float
+) -> tuple[Array, Array]:
+    """`project` for samples that had no part in the fit."""
+    rank = len(features.mean) - 1
+    pool = noise.Pool(sample_dof=sample_dof)
+    odds = pool.odds(rate, len(data) - rank)
+    given = labels.brief(features, levels, sample_prior(rank), odds, row_cells=0, density=0.5)
+    return project(data, given, pool)
+
+
+def quick_fit(
+    tiles: Tiles, seed: int, lattice: Lattice = None, n_components: int | None = None
+) -> tuple[int, Array]:
+    """The rank and each feature's noise variance, for models that need to be told them."""
+    solver = Solver(tiles, n_components, lattice, seed, tol=0.02)
     state = solver.run(30, "Choosing the rank").state
     return state.rank, solver.feature_noise(state)
 

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -92,8 +92,9 @@ class Lanes:
     trust: Array  # Each cell's weight as a share of an inlier's; 0 where missing.
     noise: Array
     seen: Array  # how many cells of each lane are observed
-    tally: Tally | None = None  # by lane, from the latest sweep
-    factor: Factor | None = None  # once the fit is over
+    tally: Any = None  # a `Tally` by lane, from the latest sweep
+    mean: Array = None  # of the lanes' factor, likewise
+    covariance: Array = None  # once the fit is over
     cells: Array = None  # a per-cell array that one pass leaves for the next
 
 
@@ -113,19 +114,20 @@ class Verdict(NamedTuple):
     variance: Array  # of that prediction
 
 
-def refit(data: Array, lanes: Lanes, given: Given, leeway: Array = None) -> Verdict:
-    """Fit each lane's factor, and predict each cell without its own help.
+def posterior(system: Equations, prior: Prior, leeway: Array) -> Factor:
+    """Solve with each column's prior variance multiplied by its `leeway`, unless that is None."""
+    if leeway is None:
+        return solve(system, prior, covariance=True)
+    mean, covariance = solve(Equations(*(part * leeway for part in system)), prior, covariance=True)
+    return Factor(mean, np.multiply(covariance, leeway, out=covariance))
 
-    `leeway` multiplies the variance of each lane's prior.
-    """
+
+def refit(data: Array, lanes: Lanes, given: Given, leeway: Array = None) -> Verdict:
+    """Fit each lane's factor, and predict each cell without its own help."""
     weights, weighted = weigh(data, lanes.trust, given.noise, lanes.noise)
     system = equations(given.factor, weights, weighted, given.moments)
-    if leeway is not None:
-        system = Equations(*(np.multiply(part, leeway, out=part) for part in system))
-    factor = solve(system, given.lane_prior, covariance=True)
-    if leeway is not None:
-        factor = Factor(factor.mean, factor.covariance * leeway)
-    moments = factor.second_moments()
+    factor = posterior(system, given.lane_prior, leeway)
+    lanes.mean, moments = factor.mean, factor.second_moments()
     residual = np.matmul(given.factor.mean.T, factor.mean, out=weighted)
     variance = _apply(given.lane_uncertainty, factor.covariance)
     mixture.leave_out(residual, variance, _apply(given.row_uncertainty, moments), data, weights)
@@ -154,10 +156,14 @@ def outlier_log_odds(verdict: Verdict, row_noise: Array, lane_noise: Array, odds
     return log_odds
 
 
-def revise(lanes: Lanes, verdict: Verdict, log_odds: Array, row_noise: Array) -> Tally:
+def revise(
+    lanes: Lanes, verdict: Verdict, log_odds: Array, row_noise: Array, step: float = 1
+) -> Tally:
     """Update the trust in each cell. The verdict's arrays and `log_odds` are used up."""
     residual, variance = verdict.residual, verdict.variance
     worst = np.zeros_like(residual, shape=(3, residual.shape[1]))
     mixture.find_worst(worst, residual, variance, verdict.weights)
-    mixture.revise_trust(lanes.trust, log_odds, residual, variance, row_noise, lanes.noise, worst)
+    mixture.revise_trust(
+        lanes.trust, log_odds, residual, variance, row_noise, lanes.noise, worst, np.float32(step)
+    )
     return Tally(log_odds, variance, residual)

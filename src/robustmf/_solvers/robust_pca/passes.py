@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from robustmf._backends.tiles import Tile
-from robustmf._kernels.portable import Array
-from robustmf._solvers.least_squares import Equations, Factor, equations, solve
-from robustmf._solvers.robust_pca import labels, noise
+from robustmf._kernels.portable import Array, contiguous
+from robustmf._solvers.least_squares import Equations, equations, solve
+from robustmf._solvers.robust_pca import labels, noise, project
 from robustmf._solvers.robust_pca.labels import Given, Tally
 from robustmf._solvers.robust_pca.rank import Moments
 
@@ -25,9 +25,11 @@ def set_noise(tile: Tile, level: float) -> None:
 
 def sweep(tile: Tile, given: Given, tall: bool, pool: noise.Pool, pull: Array) -> Sums:
     lanes = tile.state
-    noise_sums = np.zeros_like(lanes.noise, np.float64, shape=4)
+    noise_sums = np.zeros_like(lanes.noise, np.float64, shape=5)
     if tall and lanes.tally:  # Samples wait for the features' update, a sweep later.
-        lanes.noise, noise_sums = noise.sample_noise(lanes.noise, lanes.tally, lanes.seen, pool)
+        lanes.noise, noise_sums = noise.sample_noise(
+            lanes.noise, lanes.tally, lanes.seen, lanes.mean, pool
+        )
 
     leeway = noise.leeway(lanes.noise) if tall else None
     verdict = labels.refit(tile.data, lanes, given, leeway)
@@ -35,14 +37,15 @@ def sweep(tile: Tile, given: Given, tall: bool, pool: noise.Pool, pull: Array) -
     lanes.cells = None if pull is None else log_odds.copy()
     if pull is not None:
         log_odds += pull[:, tile.lanes]
-    cells = labels.revise(lanes, verdict, log_odds, given.noise)
+    cells = labels.revise(lanes, verdict, log_odds, given.noise, pool.step)
     lanes.tally, by_row = cells.by_lane(), cells.by_row()
     if not tall:
         lanes.noise, noise_sums = noise.feature_noise(
             lanes.noise, lanes.tally, pool, tile.resolution
         )
 
-    weights, weighted = labels.weigh(tile.data, lanes.trust, np.ones_like(given.noise), lanes.noise)
+    lane_noise = lanes.noise * noise.lane_misfit(lanes) if tall else lanes.noise
+    weights, weighted = labels.weigh(tile.data, lanes.trust, np.ones_like(given.noise), lane_noise)
     system = equations(verdict.factor, weights.T, weighted.T, verdict.moments)
     return Sums(system, by_row, Moments.of(verdict.factor, verdict.moments, leeway), noise_sums)
 
@@ -50,31 +53,37 @@ def sweep(tile: Tile, given: Given, tall: bool, pool: noise.Pool, pull: Array) -
 def keep_residual(tile: Tile, given: Given, tall: bool) -> Array:
     """Keep the trusted residual in units of the noise, and return its sum of squares."""
     lanes = tile.state
-    weighted = labels.weigh(tile.data, lanes.trust, given.noise, lanes.noise)
-    factor = solve(equations(given.factor, *weighted, given.moments), given.lane_prior)
-    residual = tile.data - given.factor.mean.T @ factor.mean
+    leeway = noise.leeway(lanes.noise) if tall else 1
+    weighted = labels.weigh(tile.data, lanes.trust, given.noise, lanes.noise / leeway)
+    mean = solve(equations(given.factor, *weighted, given.moments), given.lane_prior).mean
     row_scale, lane_scale = np.sqrt(given.noise), np.sqrt(lanes.noise)
     # A sample that fits nowhere is turned down again, so that junk rows cannot earn a component.
-    sample_scale = lane_scale if tall else row_scale
-    sample_scale *= noise.leeway(sample_scale**2)
+    if tall:
+        lane_scale *= noise.lane_misfit(lanes)
+    else:
+        row_scale *= noise.misfit(given.noise, given.factor.mean)
+    residual = tile.data - given.factor.mean.T @ mean
     lanes.cells = labels.weigh(residual, lanes.trust, row_scale, lane_scale)[1]
     return lanes.cells.ravel() @ lanes.cells.ravel()
 
 
-def finish(tile: Tile, given: Given, tall: bool, pull: Array) -> None:
+def finish(tile: Tile, given: Given, tall: bool, pool: noise.Pool, pull: Array) -> None:
     """Keep the lanes' factor and the cells' final log-odds."""
     lanes = tile.state
-    verdict = labels.refit(tile.data, lanes, given)
-    row_noise, lane_noise = given.noise, lanes.noise
     if tall:
-        lane_noise = np.minimum(lane_noise, noise.MOST_EXCUSED)
+        lost = np.flatnonzero(noise.lane_misfit(lanes) > 1)
+        lanes.cells = project.judge(tile.data, lanes, given)
+        if len(lost):  # The noise may have fallen faster than they could follow: start them afresh.
+            again = project.project(contiguous(tile.data[:, lost]), given, pool)
+            lanes.cells[:, lost], lanes.mean[:, lost] = again
     else:
-        row_noise = np.minimum(row_noise, noise.MOST_EXCUSED)
-    lanes.cells = labels.outlier_log_odds(verdict, row_noise, lane_noise, given.odds)
+        verdict = labels.refit(tile.data, lanes, given)
+        excused = np.minimum(given.noise, noise.MOST_EXCUSED)
+        lanes.cells = labels.outlier_log_odds(verdict, excused, lanes.noise, given.odds)
+        lanes.covariance = verdict.factor.covariance
     if pull is not None:
         lanes.cells += pull[:, tile.lanes] * (tile.data == tile.data)
     lanes.trust = None
-    lanes.factor = Factor(verdict.factor.mean) if tall else verdict.factor
 
 
 def kept_cells(tile: Tile) -> Array:
@@ -82,11 +91,11 @@ def kept_cells(tile: Tile) -> Array:
 
 
 def lane_mean(tile: Tile) -> Array:
-    return tile.state.factor.mean
+    return tile.state.mean
 
 
 def lane_covariance(tile: Tile) -> Array:
-    return tile.state.factor.covariance
+    return tile.state.covariance
 
 
 def lane_noise(tile: Tile) -> Array:
