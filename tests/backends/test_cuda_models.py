@@ -11,7 +11,12 @@ from numpy.testing import overrides
 
 import robustmf
 from robustmf._backends import tiles
+from robustmf._backends.cuda import to_device
 from robustmf.datasets import make_video
+from robustmf.io.images import resized
+from robustmf.metrics import f_measure
+from robustmf.video import scale
+from robustmf.video.device_frames import shrunk
 
 WIDE, TALL = (30, 200), (200, 30)
 
@@ -103,18 +108,34 @@ def test_a_matrix_too_large_for_the_gpu_is_refused(quick_gpu):
         robustmf.RobustPCA(device="cuda").fit(np.broadcast_to(1.0, (1000, 1_000_000)))
 
 
-@pytest.mark.parametrize("on_device", [False, True])
 @pytest.mark.parametrize("clip", [{}, {"color": False}, {"shake": 2.0}], ids=str)
-def test_video_gives_the_cpus_masks(quick_gpu, clip, on_device):
+def test_video_gives_the_cpus_masks(quick_gpu, clip):
     frames = make_video(30, 72, 96, random_state=0, **clip).frames
     expected = robustmf.separate_video(frames)
-    found = robustmf.separate_video(
-        quick_gpu.asarray(frames) if on_device else frames, device="cuda"
-    )
+    found = robustmf.separate_video(frames, device="cuda")
     assert quick_gpu.traffic["to_device"] >= frames.nbytes
     assert expected.mask.any()
     assert (found.mask != expected.mask).mean() < 1e-3
     np.testing.assert_allclose(found.background, expected.background, atol=2)
+
+
+def test_video_on_the_device_is_shrunk_there(quick_gpu, monkeypatch):
+    monkeypatch.setattr(scale, "WORKING_PIXELS", 72 * 96)
+    clip = make_video(90, 144, 192, random_state=0)
+    frames, truth = quick_gpu.ndarray(clip.frames), clip.mask[10:]
+    found = robustmf.separate_video(frames, start=10, device="cuda").mask
+    assert sum(quick_gpu.traffic.values()) < clip.frames.nbytes
+    expected = robustmf.separate_video(clip.frames, start=10).mask
+    assert f_measure(found, truth) == pytest.approx(f_measure(expected, truth), abs=0.01)
+    with pytest.raises(ValueError, match="on the GPU: set device='cuda'"):
+        robustmf.separate_video(frames)
+
+
+@pytest.mark.parametrize("shape", [(31, 45), (30, 44, 3)])
+def test_video_frames_shrink_on_the_device_as_on_the_host(quick_gpu, shape):
+    frames = np.random.default_rng(0).random((2, *shape), np.float32)
+    found = shrunk(to_device(frames), (10, 15)).get()
+    np.testing.assert_allclose(found, [resized(frame, (10, 15)) for frame in frames], rtol=1e-5)
 
 
 def asking_for_cuda():

@@ -8,6 +8,7 @@ from unittest import mock
 import robustmf
 from robustmf._kernels.portable import Kernel
 from robustmf.datasets import make_low_rank, make_video
+from robustmf.video.device_frames import shrunk
 
 SHORT_CHAINS = {"n_components": 2, "n_warmup": 3, "n_draws": 4, "n_chains": 2}
 MODELS = {
@@ -36,9 +37,10 @@ def fit_and_decompose(case, shape):
     fit(case, X, n_jobs=1).decompose(X[:3])
 
 
-def separate(**settings):
-    frames = make_video(12, 24, 32, n_objects=1, random_state=0, **settings).frames
-    robustmf.separate_video(frames, n_jobs=1).probability.sum()
+def separate():
+    frames = make_video(8, 32, 32, n_objects=1, shake=2.0, random_state=0).frames
+    robustmf.separate_video(frames, n_jobs=1).background.sum()
+    shrunk(frames[:2], (8, 10))
 
 
 WORKLOADS = {case: partial(fit_and_decompose, case, (11, 23)) for case in MODELS}
