@@ -13,7 +13,10 @@ from robustmf._kernels.switches import surprise
 from robustmf._solvers import brpca, cooling
 from robustmf._solvers.least_squares import Factor
 from robustmf._solvers.pilot import pilot_fit
-from robustmf._solvers.shrinkage import rough_fit
+from robustmf._solvers.rough import rough_fit
+
+# As a share of the largest singular value that noise alone would have.
+_IDLE = 0.4
 
 
 class BRPCA(SampledModel):
@@ -24,7 +27,7 @@ class BRPCA(SampledModel):
     Parameters
     ----------
     n_components : how many components have a switch. "auto" gives a few more than an estimate of
-        the rank, and reports those that stay on.
+        the rank, and reports those that the posterior mean uses.
     n_warmup, n_draws, n_chains : sweeps that each chain discards and keeps, and how many chains.
     checkpoint : a folder in which to save progress, and from which a stopped run resumes.
     random_state : the seed.
@@ -66,19 +69,25 @@ class BRPCA(SampledModel):
         pilot = pilot_fit(tiles, seed)
         most = pilot.generous_rank((layout.short, layout.long)) if asked is None else asked
         priors = brpca.Priors.around(pilot.noise[:, 0] ** 2, layout.n_samples)
-        sampler = brpca.Sampler(rough_fit(whole_matrix(tiles), most), most, priors)
+        sampler = brpca.Sampler(rough_fit(whole_matrix(tiles), most, pilot), most, priors)
         self._sample(tiles, sampler, most, seed)
 
         kept = {name: np.mean(values[self.n_warmup :]) for name, values in self.history_.items()}
-        if asked is None:
-            rank = round(kept["rank"])
-            self._set_factors(self.coordinates_.T[:rank], self._loadings[:rank], self._offset)
         noise = brpca.posterior_noise(tiles, priors.noise, self.n_chains * self.n_draws)
+        if asked is None:
+            self._drop_idle_components(noise)
         self._noise, self._slab = noise[:, None], np.float32(kept["slab"])
         self.noise_ = np.sqrt(noise) * self.scale_
         self.outlier_rate_ = float(np.clip(kept["outlier_rate"], 1e-5, 0.5))
         self.outlier_score_ = tiles.cells(lambda tile: tile.state["mean_log_odds"])
         self.outlier_mask_ = self.outlier_score_ > 0
+
+    def _drop_idle_components(self, noise: np.ndarray) -> None:
+        """A needless switch may stay on for long, but its draws average out to almost nothing."""
+        n_samples, n_features = len(self.coordinates_), len(noise)
+        values = np.sqrt(n_samples * (self._loadings**2 / noise).sum(axis=1))
+        kept = values > _IDLE * (n_samples**0.5 + n_features**0.5)
+        self._set_factors(self.coordinates_.T[kept], self._loadings[kept], self._offset)
 
     def _project(self, tile: Tile) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         def weigh(residual: np.ndarray, noise: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Contiguous outliers in a low-rank matrix."""
 
+import math
 from numbers import Real
 from typing import Any, ClassVar
 
@@ -14,7 +15,10 @@ from robustmf._solvers.decolor import Links, Solver
 from robustmf._solvers.driver import iterate
 from robustmf._solvers.field import lattice_shape
 from robustmf._solvers.least_squares import Factor
-from robustmf._solvers.pilot import pilot_fit
+from robustmf._solvers.pilot import noise_peak, pilot_fit
+from robustmf._solvers.rough import rough_fit
+
+_MARGIN = 1.1
 
 
 class DECOLOR(LowRankModel):
@@ -78,12 +82,18 @@ class DECOLOR(LowRankModel):
         self.smoothness_ = 1.0 if adapt else float(self.smoothness)
         self._frame = lattice[:-1] if lattice and self.smoothness_ else None
         pilot = pilot_fit(tiles, self._seed(), lattice_shape(self.grid, tiles.layout))
-        rank, unit = self._requested_rank(), pilot.noise / pilot.typical
-        data = whole_matrix(tiles)
+        asked, unit, data = self._requested_rank(), pilot.unit, whole_matrix(tiles)
+        if asked is None:
+            # As in the paper, the bound on the rank is loose. α stops where noise would get in.
+            most = max(pilot.generous_rank(data.shape), math.isqrt(min(data.shape)))
+            weight = _MARGIN * pilot.typical * noise_peak(data)
+        else:
+            most, weight = asked, pilot.typical / 1000
+        rough = rough_fit(data, min(pilot.rank, most), pilot)
         data /= unit
         links = self._links(data.shape, across_samples=True)
-        solver = Solver(data, pilot.rank if rank is None else rank, pilot.typical, self.tol, adapt)
-        run = iterate(solver.step, solver.init(1 / unit, links), self.max_iter, self.tol)
+        solver = Solver(data, most, weight, pilot.typical, self.tol, adapt)
+        run = iterate(solver.step, solver.init(rough, links), self.max_iter, self.tol)
 
         fit, cells, outliers, cost, links = run.state
         self.smoothness_ = links.strength

@@ -13,7 +13,7 @@ from robustmf._backends.tiles import Tile, Tiles
 from robustmf._estimators.whole_matrix import ResidualScoredModel, whole_matrix
 from robustmf._solvers import pursuit
 from robustmf._solvers.driver import iterate
-from robustmf._solvers.pilot import Pilot, pilot_fit
+from robustmf._solvers.pilot import Pilot, noise_peak, pilot_fit
 
 _AUTO_OR_POSITIVE = [StrOptions({"auto"}), Interval(Real, 0, None, closed="neither")]
 
@@ -63,15 +63,15 @@ class PCP(ResidualScoredModel):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def _noise_term(self, pilot: Pilot, sides: np.ndarray) -> tuple[np.ndarray, float]:
+    def _noise_term(self, pilot: Pilot, data: np.ndarray) -> tuple[np.ndarray, float]:
         """The unit of each feature, and the loss's softness in those units."""
         return np.ones_like(pilot.noise), 0.0
 
     def _fit(self, tiles: Tiles) -> None:
         data, pilot = whole_matrix(tiles), pilot_fit(tiles, self._seed())
-        sides = np.array(data.shape) * max(np.count_nonzero(data == data), 1) / data.size
-        self._unit, softness = self._noise_term(pilot, sides)
-        sparsity = 1 / math.sqrt(sides.max()) if isinstance(self.sparsity, str) else self.sparsity
+        self._unit, softness = self._noise_term(pilot, data)
+        longest = max(np.count_nonzero(data == data), 1) / min(data.shape)
+        sparsity = 1 / math.sqrt(longest) if isinstance(self.sparsity, str) else self.sparsity
         loss = pursuit.Loss(float(sparsity), softness)
         data /= self._unit
         step = partial(pursuit.advance, data, loss, pilot.typical)
@@ -156,7 +156,7 @@ class SPCP(PCP):
         )
         self.noise = noise
 
-    def _noise_term(self, pilot: Pilot, sides: np.ndarray) -> tuple[np.ndarray, float]:
+    def _noise_term(self, pilot: Pilot, data: np.ndarray) -> tuple[np.ndarray, float]:
         if not isinstance(self.noise, str):
             given = np.asarray(self.noise, float)
             if given.shape not in ((), self.scale_.shape) or not (given > 0).all():
@@ -166,4 +166,4 @@ class SPCP(PCP):
                 )
             standard = np.clip(given / self.scale_, 1e-6, 1e6).astype(np.float32)
             pilot = pilot._replace(noise=standard[:, None])
-        return pilot.noise / pilot.typical, pilot.typical * float(np.sqrt(sides).sum())
+        return pilot.unit, pilot.typical * noise_peak(data)

@@ -10,6 +10,7 @@ from robustmf._solvers import cooling, vblr
 from robustmf._solvers.driver import iterate
 from robustmf._solvers.least_squares import Factor
 from robustmf._solvers.pilot import pilot_fit
+from robustmf._solvers.rough import rough_fit
 
 
 class VBLR(ResidualScoredModel):
@@ -53,9 +54,10 @@ class VBLR(ResidualScoredModel):
 
     def _fit(self, tiles: Tiles) -> None:
         data, pilot = whole_matrix(tiles), pilot_fit(tiles, self._seed())
-        rank = self._requested_rank()
-        solver = vblr.Solver(data, pilot.noise**2, prune=rank is None)
-        first = solver.init(pilot.generous_rank(data.shape) if rank is None else rank)
+        asked = self._requested_rank()
+        rank = pilot.generous_rank(data.shape) if asked is None else asked
+        solver = vblr.Solver(data, pilot.noise**2, prune=asked is None)
+        first = solver.init(rough_fit(data, rank, pilot), rank)
         run = iterate(solver.step, first, self.max_iter, self.tol)
         samples, features, self._precisions, noise, _ = run.state
         self._covariance = features.covariance

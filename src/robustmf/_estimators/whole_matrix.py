@@ -18,7 +18,7 @@ def whole_matrix(tiles: Tiles) -> np.ndarray:
 class ResidualScoredModel(LowRankModel):
     """A model with no outlier labels of its own, whose cells are judged by their residuals."""
 
-    _working_copies: ClassVar[int] = 12
+    _working_copies: ClassVar[int] = 16
 
     def _set_outliers(self, residual: np.ndarray, noise: np.ndarray) -> None:
         """`residual` is (features, samples); `noise` is a column of standard deviations."""

@@ -6,6 +6,8 @@ The energy of a low-rank L and an outlier set S, over a (features, samples) matr
 """
 
 import math
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -13,10 +15,10 @@ import numpy as np
 from robustmf._solvers.driver import Record
 from robustmf._solvers.graph_cut import best_labels, neighbours_vote
 from robustmf._solvers.pilot import FLAG_REACH
-from robustmf._solvers.shrinkage import ROUGH_REACH, LowRank, shrink
+from robustmf._solvers.rough import Rough, robust_deviation
+from robustmf._solvers.shrinkage import LowRank, shrink
 
 _MOST_IMPUTATIONS = 10
-_MAD_TO_DEVIATION = 1.4826
 
 
 class Links(NamedTuple):
@@ -58,29 +60,29 @@ class State(NamedTuple):
     links: Links
 
 
+@dataclass
 class Solver:
-    """`noise` is the least deviation that the inliers can have; `rank` bounds that of L."""
+    data: np.ndarray
+    rank: int  # the most that L may have
+    weight: float  # the least α
+    noise: float  # the least deviation that the inliers can have
+    tol: float
+    adapt: bool  # whether γ may fall
 
-    def __init__(self, data: np.ndarray, rank: int, noise: float, tol: float, adapt: bool) -> None:
-        self.data, self.rank, self.noise, self.tol, self.adapt = data, rank, noise, tol, adapt
-        self.missing = np.isnan(data)
+    @cached_property
+    def missing(self) -> np.ndarray:
+        return np.isnan(self.data)
 
-    def init(self, spread: np.ndarray, links: Links) -> State:
-        """`spread` is each feature's robust deviation."""
-        standard = self.data / spread
-        clipped = np.clip(standard, -ROUGH_REACH, ROUGH_REACH) * spread
-        fit = shrink(np.nan_to_num(clipped), self.noise, most=self.rank)
-        cost = max(float(np.median(spread)) ** 2, (links.reach() * self.noise) ** 2)
-        return State(fit, fit.cells(), abs(standard) > ROUGH_REACH, cost, links)
+    def init(self, rough: Rough, links: Links) -> State:
+        """β starts at half the variance of standardised data, unless the noise needs more."""
+        cost, cells = max(1.0, (links.reach() * self.noise) ** 2) / 2, rough.fit.cells()
+        far = abs(self.data - cells) > max(FLAG_REACH * rough.deviation, math.sqrt(2 * cost))
+        return State(rough.fit, cells, far, cost, links)
 
     def step(self, state: State) -> tuple[State, Record]:
-        # α is the least that holds the rank to its bound: where the paper's search for it ends.
-        fit, cells = self.impute(state, self.noise, self.rank)
+        fit, cells = self.impute(state)
         residual, links = self.data - cells, state.links
-        inliers = abs(residual[~(state.outliers | self.missing)])
-        noise = max(
-            self.noise, _MAD_TO_DEVIATION * float(np.median(inliers)) if inliers.size else 0
-        )
+        noise = max(self.noise, robust_deviation(np.where(state.outliers, np.nan, residual)))
         cost = min(state.cost, max(state.cost / 2, (links.reach() * noise) ** 2 / 2))
         residual *= links.reach() / math.sqrt(2 * cost)
         outliers = links.outliers(residual)
@@ -95,12 +97,12 @@ class Solver:
         }
         return State(fit, cells, outliers, cost, links), record
 
-    def impute(self, state: State, weight: float, most: int | None) -> tuple[LowRank, np.ndarray]:
-        """Lower the energy over L, with α = `weight`, or more if the rank would pass `most`."""
+    def impute(self, state: State) -> tuple[LowRank, np.ndarray]:
+        """Lower the energy over L. α is the least that holds the rank to its bound."""
         fit, cells = state.fit, state.cells
         ignored = state.outliers | self.missing
         for _ in range(_MOST_IMPUTATIONS):
-            fit = shrink(np.where(ignored, cells, self.data), weight, fit, most)
+            fit = shrink(np.where(ignored, cells, self.data), self.weight, fit, self.rank)
             before, cells = cells, fit.cells()
             if _root_mean_square(cells - before) < self.tol * math.sqrt(state.cost):
                 break
@@ -108,7 +110,7 @@ class Solver:
 
 
 def _mostly(cells: np.ndarray, among: np.ndarray) -> bool:
-    return 2 * np.count_nonzero(cells & among) > np.count_nonzero(among)
+    return bool(2 * np.count_nonzero(cells & among) > np.count_nonzero(among))
 
 
 def _root_mean_square(matrix: np.ndarray) -> float:

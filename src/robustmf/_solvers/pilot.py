@@ -19,9 +19,20 @@ class Pilot(NamedTuple):
     def typical(self) -> float:
         return float(np.median(self.noise))
 
+    @property
+    def unit(self) -> np.ndarray:
+        """What to divide each feature by, so that all have the typical noise."""
+        return self.noise / self.typical
+
     def generous_rank(self, shape: tuple[int, ...]) -> int:
         """Where a method that can only drop components starts."""
         return min(self.rank + 2 + self.rank // 5, min(shape) - 1)
+
+
+def noise_peak(data: np.ndarray) -> float:
+    """The largest singular value of unit noise on the cells of `data` that are not NaN."""
+    observed = max(np.count_nonzero(data == data), 1) / data.size
+    return float(np.sqrt(observed * np.array(data.shape)).sum())
 
 
 def pilot_fit(tiles: Tiles, seed: int, lattice: Any = None) -> Pilot:

@@ -71,7 +71,8 @@ def advance(data: np.ndarray, loss: Loss, noise: float, state: State) -> tuple[S
     size = min(max(_norm(pull), _LEAST_REACH * root), _NOISE_REACH * noise * root)
     pull -= state.dual
     target = state.cells + state.dual + _RELAXATION * pull
-    fit = shrink(target, state.step, state.fit)
+    change = _norm(pull) / size
+    fit = shrink(target, state.step, state.fit, accuracy=min(change, 0.1) / 10)
     cells = fit.cells()
     dual = target - cells
 
@@ -85,7 +86,7 @@ def advance(data: np.ndarray, loss: Loss, noise: float, state: State) -> tuple[S
             factor = 2.0
     dual *= factor
     record = {
-        "change": _norm(pull) / size,
+        "change": change,
         "objective": float(fit.values.sum()) + loss.total(data - cells),
         "rank": len(fit.values),
     }

@@ -20,7 +20,7 @@ from robustmf._solvers.least_squares import (
     unpack,
     weighted,
 )
-from robustmf._solvers.shrinkage import ROUGH_NOISE, rough_fit
+from robustmf._solvers.rough import Rough
 
 # A cell's sparse part is switched on when its squared error is this many times the noise, which
 # is worth 2.9 nats. If that were free, the sparse part would take over all of the noise.
@@ -49,14 +49,13 @@ def cell_weights(squares: np.ndarray, noise: np.ndarray) -> np.ndarray:
 
 class Solver:
     def __init__(self, data: np.ndarray, least_noise: np.ndarray, prune: bool) -> None:
-        self.data, self.pilot, self.prune = data, least_noise, prune
+        self.data, self.least_noise, self.prune = data, least_noise, prune
 
-    def init(self, rank: int) -> State:
-        fit = rough_fit(self.data, rank)
-        samples, features = fit.factors(rank)
+    def init(self, rough: Rough, rank: int) -> State:
+        samples, features = rough.factors(rank)
         energy = (samples[1:] ** 2).sum(axis=1) + (features[1:] ** 2).sum(axis=1)
-        noise = np.maximum(self.pilot, ROUGH_NOISE)
-        weights = cell_weights(np.square(self.data - fit.cells()), noise)
+        noise = rough.variance()
+        weights = cell_weights(np.square(self.data - features.T @ samples), noise)
         precisions = sum(self.data.shape) / np.maximum(energy, 1e-6)
         return State(Factor(samples), Factor(features), precisions, noise, weights)
 
@@ -93,16 +92,18 @@ class Solver:
         plain = squares <= RELEASE * noise
         total = np.where(plain, squares, 0).sum(axis=1, keepdims=True)
         count = plain.sum(axis=1, keepdims=True, dtype=np.float32)
-        estimate = (total + PILOT_CELLS * self.pilot) / (count + PILOT_CELLS)
-        return np.maximum(estimate, self.pilot)
+        estimate = (total + PILOT_CELLS * self.least_noise) / (count + PILOT_CELLS)
+        return np.maximum(estimate, self.least_noise)
 
 
 def _energies(factor: Factor) -> np.ndarray:
     """Each component's sum of squared means, and its sum of variances."""
+    assert factor.covariance is not None
     variances = np.diag(unpack(factor.covariance.sum(axis=1)))
     return np.array([(factor.mean**2).sum(axis=1), variances], float)[:, 1:]
 
 
 def _only(factor: Factor, kept: np.ndarray) -> Factor:
+    assert factor.covariance is not None
     rows, columns = np.tril_indices(len(kept))
     return Factor(factor.mean[kept], factor.covariance[kept[rows] & kept[columns]])
