@@ -34,7 +34,7 @@ class RobustPCA(LowRankModel):
 
     Attributes
     ----------
-    outlier_score_ : the log-odds that each cell is an outlier; `outlier_mask_` is where it is over 0
+    outlier_score_ : the log-odds that each cell is an outlier; over 0 in `outlier_mask_`
     noise_ : each feature's standard deviation about the low-rank part, in X's units
     outlier_rate_ : the share of cells that the model expects to be outliers
     """
