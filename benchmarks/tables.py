@@ -48,12 +48,18 @@ def main() -> None:
     dated = tall.round(2).mask(tall > 80)
     dated.insert(0, "time", pd.date_range("2024-01-01", periods=len(tall), freq="min"))
     dated.insert(1, "site", np.resize(["North", "South", "East"], len(tall)))
+    n_logged = int(size / 55)
+    logged = numbers(n_logged, 3).round(2)
+    logged.insert(0, "time", pd.date_range("2024-01-01", periods=n_logged, freq="s"))
+    logged.insert(1, "sample", "sample-" + logged.index.astype(str))
     cases = {
         "20 columns, full precision": (tall, {}),
         "20 columns, two decimals": (tall.round(2), {}),
         "20 columns of integers": (tall.astype(int), {}),
         "dates, text and gaps": (dated, {}),
+        "mostly distinct text": (logged, {}),
         "semicolons, decimal commas": (tall.round(2), {"sep": ";", "decimal": ","}),
+        "1,000 columns of counts": (numbers(500, 1000).abs().astype(int), {}),
         "10,000 columns": (numbers(50, 10_000).round(2), {}),
     }
     print("| File | robustmf, s | pandas, s | Ratio |\n|---|---|---|---|")

@@ -77,6 +77,12 @@ def test_a_saved_model_remembers_how_to_binarize(run, saved, tmp_path, no_pictur
     assert members(tmp_path, "row") == members(tmp_path / "again", "row") == TRUE_ROWS
 
 
+def test_a_shared_label_is_counted_for_each_pattern(run, saved, tmp_path, no_pictures):
+    run("boolean", saved(FRAME.assign(shop=["A"] * 45 + ["B"] * 75).to_csv()), "-o", tmp_path)
+    patterns = json.loads((tmp_path / "summary.json").read_text())["patterns"]
+    assert [pattern["row_labels"] for pattern in patterns] == [{"A": 45, "B": 5}, {"B": 30, "A": 5}]
+
+
 def test_noise_has_no_patterns(run, tmp_path):
     np.save(tmp_path / "noise.npy", np.random.default_rng(1).random((60, 30)) < 0.2)
     run("boolean", tmp_path / "noise.npy", "-o", tmp_path)

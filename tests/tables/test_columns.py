@@ -36,6 +36,8 @@ def with_column(saved, name, cells):
         ("x", [f"{value:05d}" for value in WHOLE]),
         ("x", WHOLE + 10**16),
         ("smoker", WHOLE % 2),
+        ("sex", WHOLE % 2 + 1),
+        ("target", WHOLE % 3),
         ("remarks", [""] * N),
         ("town", ["Bern"] * (N - 1) + ["8001"]),
     ],
@@ -53,6 +55,7 @@ def test_labels_are_carried_and_said_to_be(saved, name, cells):
         ("time", REAL),
         ("T", np.sort(REAL)),
         ("heat index", REAL),
+        ("sales to date", WHOLE),
         ("humid", WHOLE),
         ("weight", np.sort(WHOLE)),
         ("days in hospital", WHOLE % 9),
@@ -61,6 +64,13 @@ def test_labels_are_carried_and_said_to_be(saved, name, cells):
 )
 def test_measurements_that_look_like_labels_are_modelled(saved, name, cells):
     assert read_table(with_column(saved, name, cells)).names == [name, "a", "b"]
+
+
+@pytest.mark.parametrize("missing", [[], ["-999"]])
+def test_a_dead_sensor_gets_no_invented_values(saved, missing):
+    frame = pd.DataFrame({"dead": -999, "a": REAL, "b": np.r_[[-999] * 3, REAL[3:]]})
+    table = read_table(saved(frame.to_csv(index=False)), ReadOptions(missing=missing))
+    assert table.block.reading["columns_carried"] == {"dead": "no values"}
 
 
 def test_include_and_ignore(saved):

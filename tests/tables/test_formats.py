@@ -59,6 +59,12 @@ def test_the_first_of_several_sheets_is_read_and_the_others_are_named(tmp_path):
     assert len(read_table(path, ReadOptions(sheet="feb")).values) == 3
 
 
+def test_real_numbers_do_not_settle_the_mark_of_text(tmp_path):
+    rows = [["a", "b"], [1.5, 2], ["1.360", 1], [3.5, 7]]
+    with pytest.raises(ValueError, match=r"could be 1\.36 or 1360"):
+        read_table(workbook(tmp_path / "t.xlsx", Data=rows))
+
+
 def test_a_number_that_a_date_replaced_is_named(tmp_path):
     rows = [["a", "b"], [1.5, 2], [date(2024, 5, 1), 1], [3.5, 7]]
     with pytest.raises(ValueError, match="'2024-05-01' in cell A3"):

@@ -54,6 +54,9 @@ SAME = {
     "statistics": CLEAN + "\nMean,,11.56,4512,1.06\nMax,,13.25,14020,2.25\nSD,,1.7,6339,1.1\n",
     "subtotal": HEADER + "".join(ROWS[:2]) + ",Subtotal,25.75,2652,0.25\n" + "".join(ROWS[2:]),
     "footnotes": CLEAN + "\nSource: a survey\n* provisional,,,,\n",
+    "a count below": CLEAN + "Rows:,,4,,\n",
+    "sums in the margin": HEADER.replace("\n", ",,\n")
+    + DATA.replace("\n", ",,\n").replace(",,", ",,46.25", 1),
     "comment among the data": HEADER + ROWS[0] + "# recalibrated\n" + "".join(ROWS[1:]),
     "two files joined": HEADER + "".join(ROWS[:2]) + HEADER + "".join(ROWS[2:]),
     "code fence": "```csv\n" + CLEAN + "```\n",
@@ -149,6 +152,12 @@ def test_a_header_of_numbers(saved, columns, index):
     assert_array_equal(table.values, frame)
 
 
+def test_a_first_row_of_round_numbers_is_not_a_header(saved):
+    for header in ("a,b,c\n", ""):
+        assert len(read_table(saved(header + "1800,1900,2000\n5,7,6\n9,2,4\n")).values) == 3
+    assert len(read_table(saved("20,0,100\n19.5,0.3,99.1\n19.2,0.7,98.4\n")).values) == 3
+
+
 def test_the_header_option(saved):
     path = saved("101,205,7\n3,9,4\n8,2,6\n")
     assert read_table(path, ReadOptions(header=1)).names == ["101", "205", "7"]
@@ -179,8 +188,9 @@ def test_repeated_and_absent_names(saved):
         (CLEAN.replace("Basel", '"Basel'), "quote that is not closed properly near line 4"),
         ('a,b,note\n1.5,2,ok\n3.5,4,"open\n5.5,6,x\n', "quote that is not closed"),
         ("name,height\nAl,1.8\nBo,1.7\n", "only one, 'height'"),
+        ("a:b\n1.5:2\n2.5:7\n", "--separator"),
         ("just some words\nand some more\n", "has none"),
-        ("a,b\n0,1\n1,0\n1,1\n", "robustmf boolean"),
+        ("a,b\n" + "0,1\n1,0\n1,1\n" * 4, "robustmf boolean"),
         (CLEAN + "\nsite,depth,width,age,load\nSion,1.5,2,3,4\n", "'width' in cell C7"),
     ],
 )

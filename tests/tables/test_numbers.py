@@ -27,6 +27,8 @@ def column_file(saved, cells, beside="2.5", separator=";"):
         (["1,5E+03", "2E-02", ",5"], "2,5", [1500, 0.02, 0.5]),
         (["$1,200.50", "-$3.00", "($4.00)"], "2.5", [1200.5, -3, -4]),
         (["12,5 %", "7 %", "0"], "2,5", [12.5, 7, 0]),
+        (["5.1 cm", "12 cm", "0"], "2.5", [5.1, 12, 0]),
+        (["5,1 µg/m³", "1.200 µg/m³"], "2,5", [5.1, 1200]),
         (["１２．５", " 3 ", "4"], "2.5", [12.5, 3, 4]),
         (["18.733", "950", "1.200"], "2,5", [18733, 950, 1200]),
         (["18.733", "950", "1.200"], "2.5", [18.733, 950, 1.2]),
@@ -44,6 +46,12 @@ def test_a_mark_that_nothing_settles_is_asked_for(saved):
         read_table(path)
     assert read_table(path, ReadOptions(decimal=".")).values[0, 0] == 18.733
     assert read_table(path, ReadOptions(decimal=",")).values[0, 0] == 18733
+
+
+@pytest.mark.parametrize("separator", ",;")
+def test_a_column_that_speaks_against_the_others_mark_is_asked_about(saved, separator):
+    with pytest.raises(ValueError, match=r"could be 1\.046 or 1046"):
+        read_table(column_file(saved, ["955", "939", "1.046", "948"], "2.5", separator))
 
 
 def test_commas_between_cells_settle_the_point(saved):
@@ -90,12 +98,25 @@ def test_a_cell_that_does_not_parse_is_named(saved, word, row):
         read_table(column_file(saved, cells))
 
 
+def test_a_wide_table_with_labels_and_odd_cells(saved):
+    X = np.random.default_rng(0).normal(size=(9, 300)).round(2)
+    rows = [["name", *(f"c{j}" for j in range(300))], *(["x", *map(str, row)] for row in X)]
+    rows[3][251], X[2, 250] = "n/a", np.nan
+    assert_array_equal(read_table(saved("\n".join(map(",".join, rows)))).values, X)
+    rows[5][280] = "?!"
+    with pytest.raises(ValueError, match=r"row 6\), column 'c279'"):
+        read_table(saved("\n".join(map(",".join, rows))))
+
+
 def test_a_column_mostly_below_a_limit_is_not_dropped(saved):
     with pytest.raises(ValueError, match=r"'<0.5' in cell A3"):
         read_table(column_file(saved, ["1.5", "<0.5", "<0.5", "<0.5"]))
 
 
-@pytest.mark.parametrize("cells", [["45%", "0.5", "30%"], ["$4", "€5", "$6"]])
+@pytest.mark.parametrize(
+    "cells",
+    [["45%", "0.5", "30%"], ["$4", "€5", "$6"], ["4 g", "5 kg", "6 g"], ["4 m", "5", "6 m"]],
+)
 def test_mixed_units_are_refused(saved, cells):
     with pytest.raises(ValueError, match=r"cell A3.*one unit"):
         read_table(column_file(saved, cells))

@@ -1,5 +1,6 @@
 """The report on binary data."""
 
+from collections import Counter
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -21,26 +22,27 @@ def describe_patterns(
     """Each pattern's size and density in `data`, and its most telling rows and columns."""
     ones = sparse.csr_array(data.matrix == 1)
     unknown = sparse.csr_array(data.matrix != data.matrix)
-    overall = ones.sum(axis=0) / np.maximum(ones.shape[0] - unknown.sum(axis=0), 1)
+    all_ones, all_seen = ones.sum(axis=0), ones.shape[0] - unknown.sum(axis=0)
     row_names, column_names = data.names(0), data.names(1)
     patterns = []
-    for number, (in_rows, in_columns) in enumerate(
-        zip(memberships.T, model.components_, strict=True), 1
-    ):
-        rows, columns = np.flatnonzero(in_rows), np.flatnonzero(in_columns)
-        inside = ones[rows][:, columns]
-        seen = len(rows) - unknown[rows][:, columns].sum(axis=0)
+    for index, in_columns in enumerate(model.components_):
+        rows, columns = np.flatnonzero(memberships[:, index]), np.flatnonzero(in_columns)
+        block = ones[rows][:, columns]
+        inside, seen = block.sum(axis=0), len(rows) - unknown[rows][:, columns].sum(axis=0)
+        outside, seen_outside = all_ones[columns] - inside, all_seen[columns] - seen
         # A column is telling if the pattern's rows have it far more often than the others do.
-        lift = inside.sum(axis=0) / np.maximum(seen, 1) - overall[columns]
+        lift = inside / np.maximum(seen, 1) - outside / np.maximum(seen_outside, 1)
+        groups = Counter(data.row_groups[row] for row in rows) if data.row_groups else Counter()
         patterns.append(
             {
-                "pattern": number,
+                "pattern": index + 1,
                 "rows": len(rows),
                 "columns": len(columns),
                 "density": inside.sum() / max(seen.sum(), 1),
-                "density_overall": overall[columns].mean() if len(columns) else 0.0,
+                "density_in_other_rows": outside.sum() / max(seen_outside.sum(), 1),
                 "leading_columns": _leading(column_names[columns], lift, _MAX_NAMES),
-                "leading_rows": _leading(row_names[rows], inside.sum(axis=1), _MAX_NAMES // 2),
+                "leading_rows": _leading(row_names[rows], block.sum(axis=1), _MAX_NAMES // 2),
+                "row_labels": dict(groups.most_common(5)),
             }
         )
     return patterns

@@ -19,12 +19,12 @@ class BinaryData:
     column_names: list[str] | None = None
     reading: dict[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    # A label that rows share, such as a party or a cell type.
+    row_groups: list[str] | None = None
 
     def transposed(self) -> "BinaryData":
         matrix = self.matrix.T.tocsr() if sparse.issparse(self.matrix) else self.matrix.T
-        return replace(
-            self, matrix=matrix, row_names=self.column_names, column_names=self.row_names
-        )
+        return BinaryData(matrix, self.column_names, self.row_names, self.reading, self.notes)
 
     def names(self, axis: int) -> np.ndarray:
         """The names along an axis, or else the positions counted from one."""

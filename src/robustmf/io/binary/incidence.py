@@ -11,8 +11,8 @@ from scipy import sparse
 
 from robustmf.io.binary.data import BinaryData
 from robustmf.io.tables.block import notes_on, set_aside
-from robustmf.io.tables.layout import TOTAL
 from robustmf.io.tables.options import listing, tidy
+from robustmf.io.tables.strays import TOTAL
 
 ITEM_NAME = re.compile(r"(?i)(item|product|article|artikel|gene|tag|sku)(s|\(s\))?")
 _PLAIN_WORDS = re.compile(r"(?:[^\W\d_]|[ /&'-]){3,}\.?")

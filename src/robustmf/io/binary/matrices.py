@@ -57,12 +57,12 @@ def from_block(block: Block, options: ReadOptions, threshold: float | None) -> B
         names = [block.names[column] for column in labels]
         block.notes.append(f"Not modelled: {listing(names)}")
         block.reading["columns_carried"] = names
-    texts = (as_text(block.cells[column]).to_pylist() for column in labels)
+    texts = [[cell.strip() for cell in as_text(block.cells[j]).to_pylist()] for j in labels]
     row_names = next((text for text in texts if len(set(text)) == len(text)), None)
+    groups = next((text for text in texts if 1 < len(set(text)) <= len(text) / 5), None)
     column_names = block.header and [block.names[column] for column in columns]
     reading = block.reading | {"layout": "wide"}
-    row_names = row_names and [name.strip() for name in row_names]
-    return BinaryData(matrix, row_names, column_names, reading, block.notes)
+    return BinaryData(matrix, row_names, column_names, reading, block.notes, groups)
 
 
 def from_matrix(path: Path, matrix: Any, options: ReadOptions, threshold: float | None) -> Any:
@@ -84,7 +84,9 @@ def from_matrix(path: Path, matrix: Any, options: ReadOptions, threshold: float 
     matrix.sum_duplicates()
 
     def describe_stored(_: int, index: int) -> str:
-        return describe(np.searchsorted(matrix.indptr, index, "right") - 1, matrix.indices[index])
+        return describe(
+            int(np.searchsorted(matrix.indptr, index, "right")) - 1, matrix.indices[index]
+        )
 
     stored = _ones(without_codes(matrix.data)[None], threshold, describe_stored)[0]
     ones = sparse.csr_array((stored, matrix.indices, matrix.indptr), matrix.shape)
@@ -160,7 +162,7 @@ def read_h5ad(path: Path, options: ReadOptions, threshold: float | None) -> Bina
             raise ValueError(f"{path} has no {name!r}; --variable takes {listing(list(keys))}")
         item = file[keys[name]]
         if isinstance(item, h5py.Dataset):
-            check_cells(path, *item.shape, bytes_per_cell=12)
+            check_cells(path, item.shape[0], item.shape[1], bytes_per_cell=12)
         else:
             _check_sparse(path, item.attrs["shape"], item["data"].size)
             check_bytes(path, sum(part.nbytes for part in item.values()), overhead=2)

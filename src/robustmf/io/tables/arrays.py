@@ -50,7 +50,7 @@ def read_array(path: Path, variable: str | None) -> tuple[Any, str | None]:
     elif array.dtype.kind not in "biuf":
         raise ValueError(f"{path} holds values of type {array.dtype}; a table holds real numbers")
     elif not sparse.issparse(array):
-        check_cells(path, *array.shape)
+        check_cells(path, array.shape[0], array.shape[1], bytes_per_cell=12)
     return array, name
 
 
@@ -92,7 +92,7 @@ def _read_matlab(path: Path, variable: str | None) -> tuple[Any, str]:
     if (name, shapes[name], "sparse") not in contents:
         logical = (name, shapes[name], "logical") in contents
         if not logical or math.prod(shapes[name]) < 1100 * path.stat().st_size:
-            check_cells(path, shapes[name][0], math.prod(shapes[name][1:]))
+            check_cells(path, shapes[name][0], math.prod(shapes[name][1:]), bytes_per_cell=12)
     load = require("pymatreader", "formats").read_mat if is_hdf5 else scipy.io.loadmat
     with readable(path, "a MATLAB file", *damage):
         return load(path, variable_names=[name])[name], name
@@ -100,7 +100,7 @@ def _read_matlab(path: Path, variable: str | None) -> tuple[Any, str]:
 
 def _list_hdf5(path: Path) -> list[tuple[str, tuple[int, ...], str]]:
     """What `scipy.io.whosmat` gives, for the files that MATLAB writes with -v7.3."""
-    contents = []
+    contents: list[tuple[str, tuple[int, ...], str]] = []
     with require("h5py", "formats").File(path) as file:
         for name, item in file.items():
             if "MATLAB_sparse" in item.attrs:

@@ -13,10 +13,11 @@ from scipy import sparse
 
 from robustmf.io.tables import arrays, workbook
 from robustmf.io.tables.grid import Grid, Sheet, address, flags
-from robustmf.io.tables.layout import find_strays, find_top
+from robustmf.io.tables.header import find_top
 from robustmf.io.tables.limits import check_cells
-from robustmf.io.tables.numbers import CellReader, Kind
+from robustmf.io.tables.numbers import CellReader, Kind, as_code
 from robustmf.io.tables.options import ReadOptions, tidy
+from robustmf.io.tables.strays import find_strays
 from robustmf.io.tables.text import TextFile
 
 
@@ -88,7 +89,7 @@ def _from_typed(path: Path, options: ReadOptions, read: CellReader) -> Block:
             return matrix_block(path, array, reading)
         table = pa.table({name: array[name].tolist() for name in array.dtype.names})
     cells = [_plain_type(column.combine_chunks()) for column in table.columns]
-    return Block(path, table.column_names, cells, *_read_columns(cells, read), reading)
+    return Block(path, table.column_names, cells, *read.table(cells), reading)
 
 
 def matrix_block(path: Path, matrix: Any, reading: dict[str, Any]) -> Block:
@@ -109,23 +110,19 @@ def _plain_type(column: pa.Array) -> pa.Array:
     return column
 
 
-def _read_columns(cells: list[pa.Array], read: CellReader) -> tuple[np.ndarray, np.ndarray]:
-    shape = len(cells[0]) if cells else 0, len(cells)
-    values, kinds = np.empty(shape, order="F"), np.empty(shape, np.int8, order="F")
-    for index, column in enumerate(cells):
-        values[:, index], kinds[:, index] = read(column)
-    return values, kinds
-
-
 def _from_sheet(path: Path, sheet: Sheet, options: ReadOptions, read: CellReader) -> Block:
     grid = sheet.grid()
     top = find_top(grid, read, options.header)
     written = None if top.header is None else [cell[top.header].as_py() for cell in grid.columns]
     header = written and [(name or "").strip() for name in written]
     cells = [column[top.start :] for column in grid.columns]
-    values, kinds = _read_columns(cells, read)
+    values, kinds = read.table(cells)
     if grid.stored_as_number is not None:
-        kinds[grid.stored_as_number[top.start :] & (kinds > Kind.NUMBER)] = Kind.NUMBER
+        stored = grid.stored_as_number[top.start :]
+        # Real numbers say nothing of the decimal mark in the numbers that were typed as text.
+        for column in np.flatnonzero((~stored & (kinds > Kind.NUMBER)).any(axis=0)):
+            kinds[:, column] = read.exactly(cells[column]).kinds
+        kinds[stored & (kinds > Kind.NUMBER)] = Kind.NUMBER
 
     aside = {
         row: "above the data" if top.header is None or row < top.header else "under the header"
@@ -154,6 +151,8 @@ def _from_sheet(path: Path, sheet: Sheet, options: ReadOptions, read: CellReader
     if top.header is None:
         notes.insert(0, "No header was found, so the first row is data (--header ROW names one).")
     header_row = None if top.header is None else top.header + 1
+    if header and options.header is None and any(as_code(name) is not None for name in header):
+        notes.insert(0, f"Row {header_row} was read as the header, numbers and all (see --header).")
     return Block(
         path,
         header and [header[column] for column in columns],

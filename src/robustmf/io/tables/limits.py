@@ -28,8 +28,11 @@ def check_bytes(path: Path, size: float, overhead: float) -> None:
     require_memory(size * overhead, f"Reading {path}", _ADVICE)
 
 
-def check_cells(path: Path, rows: int, columns: int, bytes_per_cell: int = 24) -> None:
-    """Refuse a dense table of this shape if it is past the limit or would not fit."""
+def check_cells(path: Path, rows: int, columns: int, bytes_per_cell: int = 100) -> None:
+    """Refuse a dense table of this shape if it is past the limit or would not fit.
+
+    The default cost of a cell covers a whole command: its text, the fit and the results.
+    """
     what = f"{path} ({rows:,} rows by {columns:,} columns)"
     if rows * columns > MAX_CELLS:
         raise ValueError(f"{what} is past the limit of {MAX_CELLS:,} cells. {_ADVICE}")
@@ -73,7 +76,8 @@ def _read_gzip(source: gzip.GzipFile, path: Path) -> bytes:
 @contextmanager
 def readable(path: Path, kind: str, *errors: type[Exception]) -> Iterator[None]:
     """Turn a library's complaint about a file into a message that names the file."""
+    errors += (OSError,)
     try:
         yield
-    except (OSError, *errors) as error:
+    except errors as error:
         raise ValueError(f"{path} is damaged, or it is not {kind} ({error})") from error

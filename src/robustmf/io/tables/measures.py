@@ -23,6 +23,8 @@ def settle(block: Block, columns: Sequence[int], options: ReadOptions) -> list[s
     for column in columns:
         values, kinds = block.values[:, column], block.kinds[:, column]
         mark = shown[column] or agreed or _mark_by_default(block, column)
+        if mark and not (shown[column] or options.decimal) and _looks_grouped(values, kinds, mark):
+            raise _in_doubt(block, column)
         if mark:
             grouped = kinds == IN_DOUBT[_OTHER[mark]]
             values[grouped] = np.round(values[grouped] * 1000)
@@ -43,18 +45,25 @@ def _stored(code: float, narrow: bool) -> float:
 def _mark_shown(block: Block, column: int, options: ReadOptions) -> str | None:
     """The decimal mark that the column's own cells prove. They must all agree on it."""
     kinds = block.kinds[:, column]
-    marks = [mark for mark in ".," if (kinds == SURE[mark]).any()]
-    if len(marks) == 2 or (marks and options.decimal not in (None, marks[0])):
-        exact = CellReader(options.missing).exactly(block.cells[column]).kinds
-        exact[kinds == Kind.NUMBER] = Kind.NUMBER
-        mark = options.decimal or max(".,", key=lambda mark: (exact == SURE[mark]).sum())
-        row = int((exact == SURE[_OTHER[mark]]).argmax())
+
+    def marks() -> list[str]:
+        return [mark for mark in ".," if (kinds == SURE[mark]).any()]
+
+    shown = marks()
+    if len({*shown, options.decimal} - {None}) > 1:
+        # The fast reader gives one kind to many cells; now it matters which cell is which.
+        again = CellReader(options.missing).exactly(block.cells[column]).kinds
+        kinds[:] = np.where(kinds > Kind.NUMBER, again, kinds)
+        shown = marks()
+    if len({*shown, options.decimal} - {None}) > 1:
+        mark = options.decimal or max(".,", key=lambda mark: (kinds == SURE[mark]).sum())
+        row = int((kinds == SURE[_OTHER[mark]]).argmax())
         source = "--decimal asks for" if options.decimal else "the rest of the column has"
         raise ValueError(
             f"{block.describe(row, column)} does not go with the decimal {_MARK_NAMES[mark]} "
             f"that {source}. Correct the cell"
         )
-    return marks[0] if marks else None
+    return shown[0] if shown else None
 
 
 def _mark_by_default(block: Block, column: int) -> str | None:
@@ -66,11 +75,24 @@ def _mark_by_default(block: Block, column: int) -> str | None:
     # Where commas or spaces part the cells, the file comes from a program that writes points.
     if block.reading.get("separator") in (",", " ") and not (kinds == Kind.COMMA_OR_GROUP).any():
         return "."
-    row = int(in_doubt.argmax())
+    raise _in_doubt(block, column)
+
+
+def _looks_grouped(values: np.ndarray, kinds: np.ndarray, mark: str) -> bool:
+    """Whether a column that is to be read with this mark runs 955, 987, 1.046, against it."""
+    in_doubt = kinds == IN_DOUBT[mark]
+    if not in_doubt.any():
+        return False
+    whole = np.unique(np.abs(values[kinds == Kind.NUMBER]))
+    return len(whole) >= 3 and 20 * np.median(np.abs(values[in_doubt])) < np.median(whole) < 1000
+
+
+def _in_doubt(block: Block, column: int) -> ValueError:
+    row = int((block.kinds[:, column] >= Kind.POINT_OR_GROUP).argmax())
     value = block.values[row, column]
-    raise ValueError(
-        f"{block.describe(row, column)} could be {value:g} or {value * 1000:.0f}, and nothing "
-        "else in the file settles it. Name the decimal mark: --decimal . or --decimal ,"
+    return ValueError(
+        f"{block.describe(row, column)} could be {value:g} or {value * 1000:.0f}, and the rest of "
+        "the file does not settle it. Name the decimal mark: --decimal . or --decimal ,"
     )
 
 

@@ -36,10 +36,16 @@ _BLANK = (
     r"(?i)^(|n/?a|n\.a\.|-?nan|nat|null|none|missing|<na>|\\N|[-–—?]+|\.{1,3}|…"
     r"|#n/?[av]|#n/[db]|#[^\s!?]+[!?]|err:\d+)$"
 )
-_UNIT = "[$€£¥₹%‰]|°[CF]?"
+CURRENCIES = "$€£¥₹"
+_METRIC = "[hkcdmµμn]?(?:mol|Wh|Hz|Pa|[gmlLsVAWJ])[²³]?"
+# A unit in letters must follow a space, or 12A would be a number.
+_UNIT = (
+    f"[{CURRENCIES}%‰]|°[CF]?"
+    f"|[ \u00a0](?:mmHg|pp[mb]|m?bar|rpm|dB|lbs?|oz|ft|min|h|{_METRIC})(?:/(?:h|{_METRIC}))?$"
+)
 _FULL_WIDTH = {0xFF01 + offset: 0x21 + offset for offset in range(94)}
 _SPELLINGS = _FULL_WIDTH | str.maketrans("−–‒\u00a0\u202f\u2009’", "---   '")
-# A quick sieve that keeps dates and words away from the slow, exact reader.
+_INFINITIES = {sign + word: np.inf for sign in ("", *"+-−") for word in ("inf", "infinity", "∞")}
 _MAYBE_NUMBER = (
     rf"^([-+−–‒－(\pZ]|{_UNIT})*[\p{{Nd}}.,．，'’\pZ]+([eE][-+−]?\d+)?([-−)\pZ]|{_UNIT})*$"
 )
@@ -65,7 +71,11 @@ class CellReader:
 
     def __init__(self, missing: Sequence[str] = (), words: dict[str, float] | None = None) -> None:
         self.blanks = text_array([*_BLANKS, *(word for word in missing if as_code(word) is None)])
-        self.words = words or {}
+        self.answers = words or {}
+        self.words = _INFINITIES | self.answers
+        literal = "|".join(map(re.escape, [*self.blanks.to_pylist(), *self.words]))
+        # One quick pass keeps dates and ordinary text away from the slow steps.
+        self.sieve = f"{_BLANK}|{_MAYBE_NUMBER}|^({literal})$"
 
     def __call__(self, column: pa.Array) -> Numbers:
         if not pa.types.is_large_string(column.type):
@@ -76,10 +86,23 @@ class CellReader:
             values[part], kinds[part] = self._plain(text) or self.exactly(text)
         return Numbers(values, kinds)
 
+    def table(self, columns: list[pa.Array]) -> Numbers:
+        """Every column, as matrices in which a column is contiguous."""
+        shape = len(columns), len(columns[0]) if columns else 0
+        values, kinds = np.empty(shape), np.empty(shape, np.int8)
+        # Each call has a fixed cost, so a wide table's short columns are read end to end.
+        joinable = len(columns) > 100 and len({column.type for column in columns}) == 1
+        step = max(1, _CHUNK // max(1, shape[1])) if joinable else 1
+        for start in range(0, len(columns), step):
+            part = slice(start, start + step)
+            cells = pa.concat_arrays(columns[part]) if step > 1 else columns[start]
+            values[part].ravel()[:], kinds[part].ravel()[:] = self(cells)
+        return Numbers(values.T, kinds.T)
+
     def _typed(self, column: pa.Array) -> Numbers:
         kind = column.type
         tests = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_null)
-        if any(test(kind) for test in tests) or (self.words and pa.types.is_boolean(kind)):
+        if any(test(kind) for test in tests) or (self.answers and pa.types.is_boolean(kind)):
             values = column.cast(pa.float64(), safe=False).to_numpy(False, writable=True)
             return Numbers(values, np.where(np.isnan(values), Kind.BLANK, Kind.NUMBER))
         kinds = np.where(flags(column.is_null()), Kind.BLANK, Kind.TEXT)
@@ -98,7 +121,7 @@ class CellReader:
         if kind == Kind.COMMA:
             text = pc.replace_substring(text, ",", ".")
         # Arrow is slow to fail on many cells, so try a few first.
-        probe = text.drop_null()[:_PROBE] if text.null_count else text[:_PROBE]
+        probe = text[: 20 * _PROBE].drop_null()[:_PROBE]
         with suppress(pa.ArrowInvalid):
             probe.cast(pa.float64())
             values = text.cast(pa.float64()).to_numpy(zero_copy_only=False)
@@ -110,23 +133,24 @@ class CellReader:
 
     def exactly(self, text: pa.Array) -> Numbers:
         """The general way, which gives each cell its own kind."""
-        distinct = pc.utf8_trim(text.fill_null(""), " \t\n\u00a0\u200b").dictionary_encode()
-        words = distinct.dictionary
-        values, kinds = np.full(len(words), np.nan), np.full(len(words), Kind.TEXT, np.int8)
-        maybe = np.flatnonzero(flags(pc.match_substring_regex(words, _MAYBE_NUMBER)))
-        if len(maybe):
-            values[maybe], kinds[maybe] = _read_spellings(words.take(maybe))
-        infinite = flags(pc.match_substring_regex(words, r"(?i)^[-+−]?(inf|infinity|∞)$"))
-        values[infinite], kinds[infinite] = np.inf, Kind.NUMBER
-        if self.words:
-            known = pc.index_in(pc.utf8_lower(words), text_array(list(self.words)))
-            found = flags(known.is_valid())
-            values[found] = np.array(list(self.words.values()))[known.drop_null().to_numpy()]
-            kinds[found] = Kind.NUMBER
-        blank = self.is_blank(words)
-        values[blank], kinds[blank] = np.nan, Kind.BLANK
-        indices = distinct.indices.to_numpy()
-        return Numbers(values[indices], kinds[indices])
+        text = pc.utf8_trim(text.fill_null(""), " \t\n\u00a0\u200b")
+        values, kinds = np.full(len(text), np.nan), np.full(len(text), Kind.TEXT)
+        special = flags(pc.match_substring_regex(text, self.sieve))
+        if special.any():
+            distinct = text.filter(special).dictionary_encode()
+            found, indices = self._distinct(distinct.dictionary), distinct.indices.to_numpy()
+            values[special], kinds[special] = found.values[indices], found.kinds[indices]
+        return Numbers(values, kinds)
+
+    def _distinct(self, words: pa.Array) -> Numbers:
+        values, kinds = np.full(len(words), np.nan), np.full(len(words), Kind.BLANK)
+        filled = ~self.is_blank(words)
+        values[filled], kinds[filled] = _read_spellings(words.filter(filled))
+        named = pc.index_in(pc.utf8_lower(words), text_array(list(self.words)))
+        found = flags(named.is_valid()) & filled
+        values[found] = np.array(list(self.words.values()))[named.filter(found).to_numpy()]
+        kinds[found] = Kind.NUMBER
+        return Numbers(values, kinds)
 
     def is_blank(self, words: pa.Array) -> np.ndarray:
         """Which of these trimmed words mean that there is no value."""
@@ -188,7 +212,7 @@ def as_code(word: str) -> float | None:
 def units_of(text: pa.Array) -> list[tuple[str, str]]:
     """Each distinct pair of what stands before and after the digits, such as ("$", "")."""
     content = raw_bytes(text)
-    if content.isascii() and b"$" not in content and b"%" not in content:
+    if content.isascii() and not any(sign in content for sign in b"$% "):
         return []
     pattern = rf"(?P<before>(?:{_UNIT})\pZ?)[-−(]?\d|[\d)](?P<after>\pZ?(?:{_UNIT}))"
     found = pa.Table.from_struct_array(pc.extract_regex(text, pattern).drop_null())

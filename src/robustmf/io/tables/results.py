@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from robustmf._solvers.findings import Findings
 from robustmf.io.tables import workbook
 from robustmf.io.tables.grid import text_array
-from robustmf.io.tables.table import Table
+from robustmf.io.tables.table import Spelling, Table
 from robustmf.io.tables.writing import as_labels, as_text, join, write_csv
 
 WHOLE_ROW = "(whole row)"
@@ -47,9 +47,9 @@ def write_cleaned(path: Path, table: Table, found: Findings, drop_odd_rows: bool
         if (index := position.get(column)) is None:
             columns.append(as_labels(cells))
         elif replace[:, index].any():
-            decimal, before, after = table.spellings[index]
-            text = as_text(_replacements(table, found, index, replace[:, index]))
-            text = join([before, pc.replace_substring(text, ".", decimal), after], "")
+            text = _spelled(
+                _replacements(table, found, index, replace[:, index]), table.spellings[index]
+            )
             columns.append(pc.replace_with_mask(as_text(cells), replace[:, index], text))
         else:
             columns.append(cells)
@@ -95,11 +95,19 @@ def _replacements(table: Table, found: Findings, index: int, rows: np.ndarray) -
     sample = sample[:: 1 + len(sample) // 2000]
     sample = sample[np.isfinite(sample)]
     narrow = table.block.cells[table.columns[index]].type == pa.float32()
+    rounding = (2e-7 if narrow else 1e-13) * np.abs(sample)
     for decimals in range(7 if len(sample) >= 10 else 0):
-        exact = np.isclose(sample.round(decimals), sample, 2e-7 if narrow else 1e-13, 0)
-        if exact.mean() > 0.95:
+        if np.count_nonzero(np.abs(sample.round(decimals) - sample) > rounding) < len(sample) / 20:
             return expected.round(decimals) + 0.0
     return _significant(expected, found.noise[index])
+
+
+def _spelled(values: np.ndarray, spelling: Spelling) -> pa.Array:
+    text = as_text(values)
+    if spelling == Spelling():
+        return text
+    digits = pc.replace_substring(text, ".", spelling.decimal)
+    return join([spelling.before, digits, spelling.after], "")
 
 
 def _significant(values: np.ndarray, noise: np.ndarray) -> np.ndarray:

@@ -19,7 +19,7 @@ _GROUP = re.compile(
     r"|sensor|customer|user|account|order|invoice|batch|lot|run|trial|replicate|case|record"
 )
 _CALENDAR = re.compile(
-    r"(.* )?(date|datum|fecha|timestamp|datetime)|(date|timestamp) .*"
+    r"(.* )?(?<!to )(date|datum|fecha|timestamp|datetime)|(date|timestamp) .*"
     r"|year|yr|jahr|quarter|month|week|weekday|day|hour|minute"
 )
 _CLOCK = re.compile(r"(time|zeit|epoch|elapsed)( .*)?|t (m?s|sec)")
@@ -46,6 +46,8 @@ def label_role(block: Block, column: int) -> str | None:
     if block.header is None and block.sheet is None:
         return None
     name = _words(block.header[column]) if block.header else None
+    if name == "" and np.isnan(values).mean() > 0.5:
+        return "a note in the margin"
     if name and _CALENDAR.fullmatch(name):
         return "a date or time"
     # The first rows are enough to clear most columns.
@@ -61,6 +63,8 @@ def label_role(block: Block, column: int) -> str | None:
     if name and _GROUP.fullmatch(name):
         return "an identifier"
     known = values[np.isfinite(values)]
+    if name in ("target", "outcome") and len(np.unique(known)) <= 10:
+        return "an identifier"
     steps = np.diff(known[:1000])
     if len(steps) >= (3 if column == 0 else 20) and steps[0] and (steps == steps[0]).all():
         return "a counter" if steps[0] == 1 or len(steps) >= 10 else None
@@ -74,12 +78,11 @@ def label_role(block: Block, column: int) -> str | None:
 
 
 def is_flag(block: Block, column: int) -> bool:
-    """Whether a column holds only 0 and 1. Its rarer value is no fault."""
+    """Whether a column is a yes or no, coded 0/1, 1/2 or -1/1. Its rarer value is no fault."""
     values = block.values[:, column]
-    only_flags = all(
-        ((part == 0) | (part == 1) | np.isnan(part)).all() for part in (values[:50], values)
-    )
-    return only_flags and bool((values == 0).any() and (values == 1).any())
+    if len(values) < 10 or np.any(np.abs(values[:50]) > 2):
+        return False
+    return set(np.unique(values[~np.isnan(values)])) in ({0, 1}, {1, 2}, {-1, 1})
 
 
 def _words(name: str) -> str:

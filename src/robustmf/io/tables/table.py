@@ -1,7 +1,9 @@
 """A table of measurements: the matrix to model, and all that is needed to write it back."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,8 +12,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from robustmf.io.tables.block import Block, open_sheet, read_block
+from robustmf.io.tables.grid import flags
 from robustmf.io.tables.measures import find_codes, settle
-from robustmf.io.tables.numbers import units_of
+from robustmf.io.tables.numbers import CURRENCIES, units_of
 from robustmf.io.tables.options import ReadOptions, find_columns, listing
 from robustmf.io.tables.roles import is_flag, label_role
 from robustmf.io.tables.writing import as_text
@@ -67,17 +70,34 @@ def read_table(
     else:
         carried = {} if wanted == len(everything) else _carried(block, options)
         columns = [column for column in everything if column not in carried]
-    marks = settle(block, columns, options)
-    if wanted is None and len(columns) < 2:
-        raise ValueError(_too_few(block, columns, carried))
-    if isinstance(wanted, int) and wanted != len(columns):
+    marks = dict(zip(columns, settle(block, columns, options), strict=True))
+    values = block.values.T[columns].T
+    codes, coded = ([], np.zeros(values.shape, bool)) if options.missing else find_codes(values)
+    if wanted is None:
+        # Nothing could be expected of a column that holds only a code for no reading.
+        alive = ~(coded | np.isnan(values)).all(axis=0)
+        if not alive.all():
+            carried |= dict.fromkeys(compress(columns, ~alive), "no values")
+            columns, values, coded = (
+                list(compress(columns, alive)),
+                values[:, alive],
+                coded[:, alive],
+            )
+        if len(columns) < 2:
+            raise ValueError(_too_few(block, columns, carried))
+    elif isinstance(wanted, int) and wanted != len(columns):
         raise ValueError(
             f"the model has {wanted} columns, with no names to match them by, and {path} has "
             f"{len(columns)} columns of measurements"
         )
+    table = Table(block, columns, values, coded, [_spelling(block, j, marks[j]) for j in columns])
+    _record(table, carried, codes)
+    return table
 
-    values = block.values.T[columns].T
-    codes, coded = ([], np.zeros(values.shape, bool)) if options.missing else find_codes(values)
+
+def _record(table: Table, carried: dict[int, str], codes: list[float]) -> None:
+    """Put what was decided in the summary, and in notes for the user."""
+    block = table.block
     block.reading["suspected_missing_codes"] = codes
     block.reading["columns_carried"] = {block.names[j]: why for j, why in carried.items()}
     for why in dict.fromkeys(carried.values()):
@@ -86,11 +106,11 @@ def read_table(
     for code in codes:
         block.notes.append(
             f"{code:g} looks like a code for a missing reading, so its "
-            f"{(coded & (values == code)).sum():,} cells are flagged and kept out of the fit. "
-            f"--missing {code:g} treats them as empty."
+            f"{(table.coded & (table.values == code)).sum():,} cells are flagged and kept out of "
+            f"the fit. --missing {code:g} treats them as empty."
         )
-    spellings = [_spelling(block, *pair) for pair in zip(columns, marks, strict=True)]
-    return Table(block, columns, values, coded, spellings)
+    if n_empty := (table.coded | np.isnan(table.values)).all(axis=1).sum():
+        block.notes.append(f"Rows with no reading at all get typical values: {n_empty:,}.")
 
 
 def _carried(block: Block, options: ReadOptions) -> dict[int, str]:
@@ -101,7 +121,7 @@ def _carried(block: Block, options: ReadOptions) -> dict[int, str]:
         if column in ignored:
             carried[column] = "--ignore"
         elif column not in included:
-            why = label_role(block, column) or (is_flag(block, column) and "only 0 and 1")
+            why = label_role(block, column) or (is_flag(block, column) and "yes or no")
             if why:
                 carried[column] = why
     return carried
@@ -110,7 +130,7 @@ def _carried(block: Block, options: ReadOptions) -> dict[int, str]:
 def _too_few(block: Block, columns: list[int], carried: dict[int, str]) -> str:
     found = f"only one, {block.names[columns[0]]!r}" if columns else "none"
     advice = "--include models a column anyway"
-    if list(carried.values()).count("only 0 and 1") > 1:
+    if list(carried.values()).count("yes or no") > 1:
         advice = "For a table of 0 and 1, use `robustmf boolean`"
     elif len(block.names) == 1 and "separator" in block.reading:
         advice = "If the rows have several cells, name what parts them with --separator"
@@ -129,10 +149,10 @@ def _spelling(block: Block, column: int, decimal: str) -> Spelling:
     # 45% among 0.45s, or euros among dollars, are not the same kind of number. A bare 0 is.
     sign = "".join(units[0]).strip()
     values = block.values[:, column]
-    bare = ~pc.match_substring(cells.fill_null(""), sign).to_numpy(zero_copy_only=False)
+    bare = ~flags(pc.match_substring_regex(cells, rf"(^|[^\pL/]){re.escape(sign)}([^\pL/]|$)"))
     bare &= np.isfinite(values) & (values != 0)
     mixed = len({"".join(unit).strip() for unit in units}) > 1
-    if bare.any() and (mixed or sign in "%‰"):
+    if bare.any() and (mixed or sign not in CURRENCIES):
         raise ValueError(
             f"{block.describe(int(bare.argmax()), column)} is not in {sign} as other cells of the "
             "column are. Write the whole column in one unit"

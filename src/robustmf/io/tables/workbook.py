@@ -1,5 +1,6 @@
 """Excel and OpenDocument workbooks."""
 
+import re
 from collections.abc import Iterator
 from datetime import date, datetime, time, timedelta
 from pathlib import Path
@@ -33,7 +34,7 @@ class Worksheet:
             with calamine.CalamineWorkbook.from_path(path) as book:
                 sheet, others = _choose(book, options.sheet, path)
                 last_row, last_column = sheet.end or (0, 0)
-                check_cells(path, last_row + 1, last_column + 1, bytes_per_cell=120)
+                check_cells(path, last_row + 1, last_column + 1, bytes_per_cell=200)
                 self.cells = sheet.to_python(skip_empty_area=False)
         self.name = sheet.name
         self.reading: dict[str, Any] = {"sheet": sheet.name}
@@ -59,7 +60,7 @@ class Worksheet:
     ) -> None:
         """Write the sheet's values to a new workbook with some cells replaced and coloured."""
         with xlsxwriter.Workbook(path, {"constant_memory": True, "tmpdir": path.parent}) as book:
-            sheet = book.add_worksheet()
+            sheet = book.add_worksheet(re.sub(r"[][:*?/\\']", " ", self.name)[:31])
             sheet.set_column(0, len(self.cells[0]) - 1, 18)
             styles = {
                 (kind, colour): book.add_format(_style(kind, colour))

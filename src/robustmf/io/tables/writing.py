@@ -1,6 +1,7 @@
 """Writing CSV quickly, with every label kept as text."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +17,14 @@ def as_text(column: Any) -> pa.Array:
     """Any column as text. A missing value is an empty cell."""
     if not isinstance(column, pa.Array):
         column = pa.array(column, from_pandas=True)
+    if pa.types.is_timestamp(column.type):
+        with suppress(pa.ArrowInvalid):
+            column = column.cast(pa.timestamp("s", column.type.tz))
     try:
-        text = column.cast(pa.large_string())
+        text = column if column.type == pa.large_string() else column.cast(pa.large_string())
     except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
         text = text_array([None if cell is None else str(cell) for cell in column.to_pylist()])
-    return text.fill_null("")
+    return text.fill_null("") if text.null_count else text
 
 
 def as_labels(column: Any) -> pa.Array:
@@ -41,7 +45,7 @@ def write_csv(
     byte_order_mark: bool = False,
 ) -> None:
     """Write columns as UTF-8. Pass those that hold a user's text through `as_labels` first."""
-    step = max(1, _CELLS_AT_ONCE // len(columns))
+    step = max(1000, _CELLS_AT_ONCE // len(columns))
     with path.open("wb") as file:
         file.write("\ufeff".encode() * byte_order_mark)
         if header:
