@@ -16,13 +16,13 @@ from robustmf._solvers import cooling, flags
 from robustmf._solvers.brmf.gibbs import GIG, Gibbs
 from robustmf._solvers.brmf.lattice import Lattice
 from robustmf._solvers.brmf.marginal import mean_weight
-from robustmf._solvers.brmf.markov import MarkovGibbs, mean_variance
+from robustmf._solvers.brmf.markov import MarkovGibbs, log_mean_variance
 from robustmf._solvers.brmf.neighbours import add_neighbours
 from robustmf._solvers.chains import clear
 from robustmf._solvers.field import lattice_shape
 from robustmf._solvers.least_squares import Factor
-from robustmf._solvers.moments import posterior_mean
-from robustmf._solvers.robust_pca.fit import Solver
+from robustmf._solvers.moments import forget, posterior_mean
+from robustmf._solvers.robust_pca.fit import quick_fit
 
 # In standard units: well above the least variance that a cell can draw.
 _LEAST_NOISE = 1e-5
@@ -109,12 +109,11 @@ class BRMF(SampledModel):
                 f"GIG(p={self.p}, a={self.a}, b={self.b}) is not a distribution: "
                 "a = 0 needs p < 0, and b = 0 needs p > 0"
             )
-        rank = self._requested_rank()
-        pilot = Solver(tiles, rank, shape, seed, tol=0.02).run(30, "Measuring the noise").state
-        noise = max(pilot.pool.typical, _LEAST_NOISE)
-        return pilot.rank if rank is None else rank, GIG(
-            float(self.p), self.a * noise, self.b / noise
-        )
+        requested = self._requested_rank()
+        found, variances = quick_fit(tiles, seed, shape, requested)
+        noise = max(flags.geometric_mean(variances), _LEAST_NOISE)
+        prior = GIG(float(self.p), self.a * noise, self.b / noise)
+        return found if requested is None else requested, prior
 
     def _project(self, tile: Tile) -> tuple[Array, Array, Array]:
         features = Factor(self._features())
@@ -151,7 +150,7 @@ class MBRMF(BRMF):
         "alpha": [Interval(Real, 0, None, closed="left")],
     }
     _distributable = False
-    _results: ClassVar[tuple[str, ...]] = (*BRMF._results, "_variance")
+    _results: ClassVar[tuple[str, ...]] = (*BRMF._results, "_excess")
 
     def __init__(
         self,
@@ -191,7 +190,7 @@ class MBRMF(BRMF):
     @property
     def cell_variance_(self) -> Array:
         check_is_fitted(self)
-        return (self._variance * self.scale_**2).astype(self._dtype)
+        return (np.exp(self._excess) * self._flags[0] * self.scale_**2).astype(self._dtype)
 
     def _fit(self, tiles: Tiles) -> None:
         seed, tall = self._seed(), tiles.layout.tall
@@ -200,11 +199,14 @@ class MBRMF(BRMF):
         rank, gig = self._rank_and_prior(tiles, seed, shape)
         sampler = MarkovGibbs(rank, gig, self.alpha, Lattice.of(shape, tiles))
         calibrated = self._sample(tiles, sampler, rank, seed)
+        tiles.sum(forget, "squares")
         self.outlier_score_ = flags.cell_log_odds(tiles, calibrated, posterior_mean)
-        self._variance = tiles.cells(mean_variance)
+        tiles.sum(forget, "mean")
+        self._excess = tiles.cells(log_mean_variance)
+        self._excess -= np.log(calibrated.noise)
         tiles.sum(clear)
-        excess = self._variance / calibrated.noise
-        np.log(excess, out=excess)
-        score, excess = (cells.T if tall else cells for cells in (self.outlier_score_, excess))
+        score, excess = (
+            cells.T if tall else cells for cells in (self.outlier_score_, self._excess)
+        )
         add_neighbours(score, calibrated.rate, excess, shape)
         self.outlier_mask_ = self.outlier_score_ > 0

@@ -13,7 +13,7 @@ from robustmf._kernels.portable import Array, to_host
 from robustmf._math.random import Stream
 from robustmf._progress import report
 from robustmf._solvers.driver import Record
-from robustmf._solvers.moments import Arrays, Keep, choose_probes, moments_only, pool
+from robustmf._solvers.moments import Arrays, Keep, Probes, moments_only, pool
 
 _ROUGH_SECONDS_A_CELL = 1e-8
 
@@ -83,7 +83,7 @@ def sample(sampler: Sampler, tiles: Tiles, plan: Plan) -> list[Chain]:
 
 def run_chain(index: int, sampler: Sampler, tiles: Tiles, plan: Plan, kept: int = 0) -> Chain:
     """Run one chain, adding its draws to the `kept` that the tiles already hold."""
-    probes = choose_probes(tiles.layout, plan.seed)
+    probes = Probes.choose(tiles.layout, plan.seed)
     chain = plan.store.resume(index, tiles) if plan.store else None
     chain = chain or Chain(index, sampler.start(tiles, Stream(plan.seed, index, 0)))
     length = plan.n_warmup + plan.n_draws

@@ -9,14 +9,14 @@ LEAST_DRAWS = 4
 
 
 def diagnose(traces: np.ndarray) -> dict[str, float]:
-    """Median and worst rank-normalised R-hat and bulk ESS of (probes, chains, draws) traces."""
+    """Rank-normalised R-hat, and the ESS of the mean, of (probes, chains, draws) traces."""
     from arviz_stats.base import array_stats
 
     n_chains, n_draws = traces.shape[1:]
     if n_draws < LEAST_DRAWS * (2 if n_chains == 1 else 1):
         return dict.fromkeys(("r_hat", "r_hat_max", "ess", "ess_min"), math.nan)
     traces = traces.astype(np.float64)
-    ess = array_stats.ess(traces)
+    ess = array_stats.ess(traces, method="mean")
     if n_chains == 1:  # Its two halves are compared.
         traces = traces[:, 0, n_draws % 2 :].reshape(len(traces), 2, -1)
     with np.errstate(invalid="ignore", divide="ignore"):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from robustmf._backends.tiles import Layout, Tile
-from robustmf._kernels.portable import Array, like
+from robustmf._kernels.portable import Array
 from robustmf._kernels.running import add_to_mean, add_to_moments
 
 PROBES = 32
@@ -13,14 +13,36 @@ PROBES = 32
 Arrays = dict[str, Array]
 
 
+class Probes(NamedTuple):
+    """The cells whose draws are all kept, in the order of their lanes."""
+
+    rows: np.ndarray
+    lanes: np.ndarray
+
+    @staticmethod
+    def choose(layout: Layout, seed: int) -> "Probes":
+        cells = layout.short * layout.long
+        chosen = np.random.default_rng(seed).choice(cells, min(PROBES, cells), replace=False)
+        lanes, rows = np.divmod(np.sort(chosen), layout.short)
+        return Probes(rows, lanes)
+
+    def read(self, tile: Tile, cells: Array) -> Array:
+        """The value of each probe that lies in this tile, and 0 for the rest."""
+        values = np.zeros_like(cells, shape=len(self.rows))
+        own = slice(*self.lanes.searchsorted((tile.start, tile.lanes.stop)))
+        if own.stop > own.start:
+            values[own] = cells[self.rows[own], self.lanes[own] - tile.start]
+        return values
+
+
 class Keep(NamedTuple):
     """Records one draw in a tile's state: "mean", "squares" about it, and "mean_" + any name."""
 
     count: int  # of the draws so far, this one included; 0 in the warm-up
-    probes: np.ndarray  # rows: position on the short axis, and on the long one
+    probes: Probes
 
     def __call__(self, tile: Tile, low_rank: Array, **others: Array) -> Array:
-        """Return the value of each probe that lies in this tile, and 0 for the rest."""
+        """Return the tile's share of the probes."""
         if not self.count:
             return None
         kept, share = tile.state, np.float32(1 / self.count)
@@ -30,15 +52,7 @@ class Keep(NamedTuple):
         add_to_moments(kept["mean"], kept["squares"], low_rank, share)
         for name, cells in others.items():
             add_to_mean(kept[f"mean_{name}"], cells, share)
-        rows, lanes = self.probes[0], self.probes[1] - tile.start
-        width = low_rank.shape[1]
-        return low_rank[rows, lanes % width] * like(low_rank, lanes // width == 0)
-
-
-def choose_probes(layout: Layout, seed: int) -> np.ndarray:
-    cells = layout.short * layout.long
-    chosen = np.random.default_rng(seed).choice(cells, min(PROBES, cells), replace=False)
-    return np.array(np.divmod(chosen, layout.long))
+        return self.probes.read(tile, low_rank)
 
 
 def moments_only(state: Arrays) -> Arrays:
@@ -62,3 +76,7 @@ def posterior_mean(tile: Tile) -> Array:
 
 def posterior_deviation(tile: Tile, n_draws: int) -> Array:
     return np.sqrt(tile.state["squares"] / max(n_draws - 1, 1))
+
+
+def forget(tile: Tile, name: str) -> None:
+    del tile.state[name]

@@ -6,12 +6,16 @@ import numpy as np
 
 from robustmf._backends.tiles import Tile, Tiles
 from robustmf._kernels.portable import Array
+from robustmf._kernels.running import add_to_mean
 from robustmf._solvers.alternating import product
 from robustmf._solvers.brmf import gibbs
 from robustmf._solvers.brmf.gibbs import Given, Sums, Watched
 from robustmf._solvers.brmf.lattice import Lattice
 from robustmf._solvers.least_squares import weighted
 from robustmf._solvers.moments import Arrays
+
+# Most proposals are refused, so τ's mean loses little by skipping to every fourth draw.
+_THINNING = 4
 
 
 @dataclass(frozen=True)
@@ -38,8 +42,9 @@ class MarkovGibbs(gibbs.Gibbs):
     def _propose(self, tile: Tile, field: Array, given: Given) -> Watched:
         """Propose for every cell, since proposals ignore the neighbours; judge the first colour."""
         fitted, weights = product(tile, given.known.short), tile.state["weights"]
-        with np.errstate(divide="ignore"):
-            watched = gibbs.watch(tile, fitted, given.keep(tile, fitted, variance=1 / weights))
+        watched = gibbs.watch(tile, fitted, given.keep(tile, fitted))
+        if given.keep.count % _THINNING == 1:
+            _keep_variance(tile, weights, given.keep.count // _THINNING + 1)
         gibbs.draw_weights(weights, tile, fitted, self.gig, given.stream)
         self.lattice.judge(field, tile, weights, 0, self.alpha, given.stream.key(gibbs.BLACK))
         return watched
@@ -50,5 +55,12 @@ class MarkovGibbs(gibbs.Gibbs):
         return gibbs.draw_lanes(tile, weights, weighted(weights, tile.data), given)
 
 
-def mean_variance(tile: Tile) -> Array:
-    return np.where(tile.data == tile.data, tile.state["mean_variance"], np.nan)
+def _keep_variance(tile: Tile, weights: Array, count: int) -> None:
+    if count == 1:
+        tile.state["mean_variance"] = np.zeros_like(weights)
+    with np.errstate(divide="ignore"):
+        add_to_mean(tile.state["mean_variance"], 1 / weights, np.float32(1 / count))
+
+
+def log_mean_variance(tile: Tile) -> Array:
+    return np.where(tile.data == tile.data, np.log(tile.state["mean_variance"]), np.nan)

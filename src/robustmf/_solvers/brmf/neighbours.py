@@ -15,12 +15,13 @@ _CELLS_TO_LEARN_FROM = 1 << 16
 def add_neighbours(log_odds: Array, rate: float, excess: Array, shape: tuple[int, ...]) -> None:
     """Replace the prior `rate` in `log_odds` by a logistic function of the neighbours' `excess`.
 
-    `excess` is the log of a cell's mean τ over its feature's noise, NaN if it is missing, and is
-    used up. The function is learned, so outliers that do not come in patches are left as they were.
+    `excess` is the log of a cell's mean τ over its feature's noise, NaN if it is missing. The
+    function is learned, so outliers that do not come in patches are left as they were.
     """
     seen = excess == excess
     excess[~seen] = 0
     around = neighbour_sum(excess, shape)
+    excess[~seen] = np.nan
     around /= np.maximum(neighbour_sum(seen.view(np.uint8), shape), 1)
 
     # Steps of the golden ratio, which no period in the data can line up with.
