@@ -143,7 +143,7 @@ def pictures_figure(
     rows: list[list[np.ndarray]], first: str, labels: list[str], white: int
 ) -> Figure:
     height, width = rows[0][0].shape
-    figure = Figure(figsize=(12, 0.35 + len(rows) * 1.08 * height / width), layout="constrained")
+    figure = Figure(figsize=(12, 0.55 + len(rows) * 1.08 * height / width), layout="constrained")
     figure.get_layout_engine().set(w_pad=0.01, h_pad=0.01, wspace=0, hspace=0)
     axes = figure.subplots(len(rows), len(rows[0]), squeeze=False)
     for (row, column), ax in np.ndenumerate(axes):

@@ -1,11 +1,9 @@
-"""What each comparison method does with the arrays that people bring."""
+"""What the comparison methods promise beyond the contract that all models share."""
 
 from functools import cache
 
 import numpy as np
-import pandas as pd
 import pytest
-from sklearn.utils.estimator_checks import check_estimator
 
 import robustmf
 from robustmf.datasets import make_low_rank
@@ -16,10 +14,18 @@ X.flags.writeable = False
 ERRORS = {"PCP": 0.08, "SPCP": 0.07, "DECOLOR": 0.06, "VBLR": 0.035, "BRPCA": 0.035}
 
 pytestmark = [
-    pytest.mark.parametrize("name", ERRORS),
     pytest.mark.filterwarnings("error::RuntimeWarning"),
     pytest.mark.filterwarnings("ignore:BRPCA's chains"),
 ]
+
+
+@pytest.fixture(params=ERRORS)
+def name(request):
+    return request.param
+
+
+# PCP and SPCP choose their own rank, and shrink large rows that have few cells.
+not_convex = pytest.mark.parametrize("name", ["DECOLOR", "VBLR", "BRPCA"])
 
 
 def quick(name, **options):
@@ -45,34 +51,6 @@ def test_new_rows_are_split_like_the_old(name):
     low_rank, _, mask = model.decompose(X[90:])
     assert relative_error(low_rank, TRUTH[90:]) < 1.3 * ERRORS[name]
     assert f_measure(mask, OUTLIERS[90:]) > 0.85
-
-
-def test_units_and_offsets_do_not_matter(name):
-    units = np.geomspace(1e-9, 1e9, 80)
-    model = quick(name).fit((X + 1e6) * units)
-    assert relative_error(model.low_rank_ / units - 1e6, fitted(name).low_rank_) < 0.01
-
-
-def test_containers_do_not_matter(name, tmp_path):
-    whole = np.clip(np.rint(128 + 12 * X[:50, :30]), 0, 255)
-    expected = quick(name).fit(whole).low_rank_
-    np.save(tmp_path / "X.npy", whole)
-    mapped = np.load(tmp_path / "X.npy", mmap_mode="r")
-    for same in (whole.astype(np.uint8), np.asfortranarray(whole), mapped, pd.DataFrame(whole)):
-        np.testing.assert_allclose(quick(name).fit(same).low_rank_, expected, atol=0.01)
-    single = quick(name).fit(whole.astype(np.float32)).low_rank_
-    assert single.dtype == np.float32
-    np.testing.assert_allclose(single, expected, atol=0.01)
-
-
-def test_missing_cells_are_filled_and_never_flagged(name):
-    hidden = np.random.default_rng(0).random(X.shape) < 0.2
-    hidden[-1] = hidden[:, -1] = True
-    model = quick(name).fit(np.ma.masked_array(np.where(hidden, 999, X), hidden))
-    assert np.isfinite(model.low_rank_).all()
-    assert np.isfinite(model.outlier_score_).all()
-    assert not model.outlier_mask_[hidden].any()
-    assert relative_error(model.low_rank_[:-1, :-1], TRUTH[:-1, :-1]) < 1.3 * ERRORS[name]
 
 
 def test_a_wild_cell_and_a_constant_column_change_nothing(name):
@@ -119,11 +97,10 @@ def test_components_far_weaker_than_the_outliers_are_found(name):
 
 
 @pytest.mark.parametrize(("shape", "missing"), [((400, 20), 0.0), ((150, 120), 0.5)])
+@not_convex
 def test_no_row_is_left_behind_when_the_noise_is_faint(name, shape, missing):
     options = {"outliers": 0.05, "noise": 0.001, "missing": missing, "random_state": 1}
     noisy, truth, _ = make_low_rank(*shape, 3, **options)
-    if name.endswith("PCP"):
-        pytest.skip("the nuclear norm shrinks large rows that have few cells")
     assert abs(quick(name).fit(noisy).low_rank_ - truth).max() < 0.1
 
 
@@ -133,18 +110,8 @@ def test_a_sample_far_along_a_component_is_no_outlier(name):
     assert fitted(name).decompose(far[-1:]).outlier_mask.mean() < 0.05
 
 
-def test_bad_input_is_named(name):
-    with pytest.raises(ValueError, match="infinity at row 1, column 0"):
-        quick(name).fit([[1, 2], [np.inf, 3]])
-    with pytest.raises(ValueError, match=r"text.*row 1, column 1"):
-        quick(name).fit(np.array([[1, 2], [3, "x"]], object))
-    with pytest.raises(ValueError, match="0 sample"):
-        quick(name).fit(np.empty((0, 3)))
-
-
+@not_convex
 def test_a_given_rank_is_kept_or_refused(name):
-    if "n_components" not in quick(name).get_params():
-        pytest.skip("the nuclear norm chooses the rank")
     for rank in (0, 2, 6, 10):
         model = quick(name, n_components=rank).fit(X[:40, :10])
         assert model.transform(X[:5, :10]).shape == (5, rank)
@@ -163,9 +130,3 @@ def test_a_saved_model_splits_rows_as_before(name, tmp_path):
     fitted(name).save(tmp_path / "model.npz")
     loaded = robustmf.load(tmp_path / "model.npz")
     np.testing.assert_equal(loaded.decompose(X[:9]), fitted(name).decompose(X[:9]))
-
-
-def test_scikit_learns_contract(name):
-    check_estimator(
-        quick(name, **{"BRPCA": {"n_warmup": 10, "n_draws": 8}}.get(name, {})), on_skip=None
-    )

@@ -4,6 +4,7 @@ from reference import comparisons as plain
 
 import robustmf
 from robustmf._solvers import vblr
+from robustmf._solvers.driver import iterate
 from robustmf._solvers.least_squares import unpack
 from robustmf._solvers.pilot import Pilot
 from robustmf._solvers.rough import rough_fit
@@ -43,9 +44,17 @@ def test_a_cells_variance_is_the_best_one_after_the_charge_for_a_sparse_part():
         assert 1 / vblr.cell_weights(np.array(square), noise) == pytest.approx(best, rel=1e-3)
 
 
+def test_spare_components_are_pruned():
+    data = make_low_rank(80, 100, 3, random_state=0).matrix.astype(np.float32) / 2
+    pilot = Pilot(3, np.full((80, 1), 0.08, np.float32))
+    solver = vblr.Solver(data, pilot.noise**2, prune=True)
+    run = iterate(solver.step, solver.init(rough_fit(data, 10, pilot), 10), 100, 0.003)
+    assert len(run.state.precisions) == 3
+
+
 @pytest.mark.parametrize("rank", [1, 4, 20])
-def test_spare_components_are_pruned_and_the_noise_is_learned(rank):
+def test_the_rank_and_the_noise_are_learned(rank):
     X, truth, _ = make_low_rank(160, 120, rank, outliers=0.05, random_state=rank)
     model = robustmf.VBLR().fit(X)
-    assert model.history_["rank"][0] > rank == model.n_components_
+    assert model.n_components_ == rank
     assert np.median(model.noise_) == pytest.approx(0.1 * truth.std(), rel=0.07)

@@ -61,7 +61,7 @@ class DECOLOR(LowRankModel):
         *,
         grid: Any = "matrix",
         smoothness: float | str = "auto",
-        max_iter: int = 100,
+        max_iter: int = 200,
         tol: float = 0.01,
         random_state: Any = 0,
         n_jobs: int | None = None,

@@ -70,7 +70,7 @@ class PCP(ResidualScoredModel):
     def _fit(self, tiles: Tiles) -> None:
         data, pilot = whole_matrix(tiles), pilot_fit(tiles, self._seed())
         self._unit, softness = self._noise_term(pilot, data)
-        longest = max(np.count_nonzero(data == data), 1) / min(data.shape)
+        longest = max(int(np.count_nonzero(data == data)), 1) / min(data.shape)
         sparsity = 1 / math.sqrt(longest) if isinstance(self.sparsity, str) else self.sparsity
         loss = pursuit.Loss(float(sparsity), softness)
         data /= self._unit

@@ -19,6 +19,8 @@ from robustmf._solvers.rough import Rough, robust_deviation
 from robustmf._solvers.shrinkage import LowRank, shrink
 
 _MOST_IMPUTATIONS = 10
+# α reaches its least value when the root of β is down to this many deviations of the noise.
+_LEAD = 6.0
 
 
 class Links(NamedTuple):
@@ -83,7 +85,10 @@ class Solver:
         fit, cells = self.impute(state)
         residual, links = self.data - cells, state.links
         noise = max(self.noise, robust_deviation(np.where(state.outliers, np.nan, residual)))
-        cost = min(state.cost, max(state.cost / 2, (links.reach() * noise) ** 2 / 2))
+        # β waits for the row or column that is slowest to settle, which it would else shut out.
+        moved = cells - state.cells
+        reach = max(links.reach() * noise, float(abs(moved).max()))
+        cost = min(state.cost, max(state.cost / 2, reach**2 / 2))
         residual *= links.reach() / math.sqrt(2 * cost)
         outliers = links.outliers(residual)
         # Links among many scattered outliers drag in all of the inliers between them.
@@ -91,7 +96,7 @@ class Solver:
             links = links._replace(strength=links.strength / 2)
             outliers = links.outliers(residual)
         record = {
-            "change": max(_root_mean_square(cells - state.cells) / noise, 1 - cost / state.cost),
+            "change": max(_root_mean_square(moved) / noise, 1 - cost / state.cost),
             "noise": noise,
             "outlier_rate": np.count_nonzero(outliers & ~self.missing) / outliers.size,
         }
@@ -101,8 +106,10 @@ class Solver:
         """Lower the energy over L. α is the least that holds the rank to its bound."""
         fit, cells = state.fit, state.cells
         ignored = state.outliers | self.missing
+        # While β is high, so is α, or spare components would take in the outliers that β lets by.
+        weight = self.weight * max(1, math.sqrt(state.cost) / (_LEAD * self.noise))
         for _ in range(_MOST_IMPUTATIONS):
-            fit = shrink(np.where(ignored, cells, self.data), self.weight, fit, self.rank)
+            fit = shrink(np.where(ignored, cells, self.data), weight, fit, self.rank)
             before, cells = cells, fit.cells()
             if _root_mean_square(cells - before) < self.tol * math.sqrt(state.cost):
                 break

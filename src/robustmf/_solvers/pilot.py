@@ -31,7 +31,7 @@ class Pilot(NamedTuple):
 
 def noise_peak(data: np.ndarray) -> float:
     """The largest singular value of unit noise on the cells of `data` that are not NaN."""
-    observed = max(np.count_nonzero(data == data), 1) / data.size
+    observed = max(int(np.count_nonzero(data == data)), 1) / data.size
     return float(np.sqrt(observed * np.array(data.shape)).sum())
 
 
