@@ -1,10 +1,10 @@
 """How far each pixel of a frame is from the background, and what that says about its label.
 
-Frames are (frames, planes, pixels), row after row. A pixel has up to three misfits: the signed
-difference in brightness, the squared difference in its gradient, and that in chroma.
+Frames are (frames, planes, pixels), row after row, in grey levels. A pixel has up to three
+misfits: the signed difference in brightness, and the squared ones in its gradient and chroma.
 """
 
-from numpy import float32, uint32
+from numpy import float32, uint64
 
 from robustmf._jit import scalar
 from robustmf._kernels.portable import Array, across, down, kernel
@@ -13,6 +13,16 @@ from robustmf._math.elementary import HALF, ONE, TWO, ZERO, sigmoid
 BRIGHTNESS, TEXTURE, CHROMA = range(3)
 # Noise is also learned by brightness, in this many bands of this many grey levels.
 BANDS, BAND_WIDTH = 40, 8
+# Soft shadow and reflected light dim and brighten the scene by about these shares.
+DIMMING, BRIGHTENING = float32(0.09), float32(0.07)
+# These shares of a squared change in brightness leak into the gradient and chroma around it.
+TEXTURE_LEAK, CHROMA_LEAK = float32(0.03), float32(0.01)
+# Evidence lies between these, so that no pixel can outvote a region.
+LEAST_EVIDENCE, MOST_EVIDENCE = float32(-10), float32(3)
+# The squared chroma misfit up to which a pixel can be cast shadow.
+SHADE_CHROMA = float32(25)
+# As a share of the threshold, the score of a pixel that cannot tell: its neighbours decide.
+UNDECIDED = float32(0.8)
 
 
 @scalar
@@ -26,9 +36,18 @@ def _known(x: float32) -> float32:
 
 
 @kernel
-def measure_misfits(misfits: Array, frames: Array, background: Array, width: int) -> None:
+def measure_misfits(
+    misfits: Array, frames: Array, background: Array, tint: Array, width: int
+) -> None:
     """Fill `misfits`. A missing pixel's brightness misfit is NaN and its others are zero."""
     count, planes, size = frames.shape
+    # Unsigned offsets spare the check for negative indexes, which would stop vectorisation.
+    left, centre, right, below = (
+        uint64(width - 1),
+        uint64(width),
+        uint64(width + 1),
+        uint64(2 * width),
+    )
     for t in down(count):
         seen, expected = frames[t, 0], background[t, 0]
         brightness, texture = misfits[t, BRIGHTNESS], misfits[t, TEXTURE]
@@ -36,19 +55,21 @@ def measure_misfits(misfits: Array, frames: Array, background: Array, width: int
             brightness[j] = seen[j] - expected[j]
         for j in across(width):
             texture[j] = texture[size - 1 - j] = ZERO
-        row, two_rows = uint32(width), uint32(2 * width)
-        left, right = uint32(width - 1), uint32(width + 1)
         for j in across(size - 2 * width):
-            sideways = seen[j + right] - seen[j + left] - expected[j + right] + expected[j + left]
-            downward = seen[j + two_rows] - seen[j] - expected[j + two_rows] + expected[j]
-            texture[j + row] = _known(_square(HALF * sideways) + _square(HALF * downward))
+            up = uint64(j)
+            sideways = (
+                seen[up + right] - seen[up + left] - expected[up + right] + expected[up + left]
+            )
+            downward = seen[up + below] - seen[up] - expected[up + below] + expected[up]
+            texture[up + centre] = _known(_square(HALF * sideways) + _square(HALF * downward))
         if planes == 3:
+            first_tint, second_tint = tint[0], tint[1]
             for j in across(size):
-                # Shade dims chroma as much as brightness.
+                # Shade dims chroma as much as brightness, and adds a tint of its own.
                 light = (seen[j] + float32(5)) / (abs(expected[j]) + float32(5))
                 light = min(max(light, float32(0.3)), float32(1.3))
-                first = frames[t, 1, j] - light * background[t, 1, j]
-                second = frames[t, 2, j] - light * background[t, 2, j]
+                first = frames[t, 1, j] - light * background[t, 1, j] - (ONE - light) * first_tint
+                second = frames[t, 2, j] - light * background[t, 2, j] - (ONE - light) * second_tint
                 misfits[t, CHROMA, j] = _known(_square(first) + _square(second))
 
 
@@ -60,26 +81,32 @@ def weigh_misfits(
     tolerance: Array,
     band_variance: Array,
     thresholds: Array,
-    k: Array,
+    haze: float32,
+    darkest_shade: float32,
 ) -> None:
     """Each pixel's bounded log-odds of being foreground, from its own misfits alone."""
     chroma = misfits.shape[1] - 1
     in_color = ONE if chroma == CHROMA else ZERO
-    dark, light, kt, kc, hi, asym = k[0], k[1], k[2], k[3], k[4], k[5]
     for t in down(evidence.shape[0]):
         threshold = thresholds[t]
         for j in across(evidence.shape[1]):
             band = min(max(_known(frames[t, 0, j]) / float32(BAND_WIDTH), ZERO), float32(BANDS - 1))
-            evidence[t, j] = band_variance[uint32(band)]
+            evidence[t, j] = band_variance[uint64(band)]
         for j in across(evidence.shape[1]):
-            change = misfits[t, BRIGHTNESS, j]
-            square = _square(change)
-            shading = (dark if change < ZERO else light) * (frames[t, 0, j] - change)
-            score = square / (tolerance[BRIGHTNESS, j] + evidence[t, j] + _square(shading))
-            score += misfits[t, TEXTURE, j] / (tolerance[TEXTURE, j] + kt * square)
-            score += in_color * misfits[t, chroma, j] / (tolerance[chroma, j] + kc * square)
+            seen, change = frames[t, 0, j], misfits[t, BRIGHTNESS, j]
+            square, color = _square(change), in_color * misfits[t, chroma, j]
+            relit = (DIMMING if change < ZERO else BRIGHTENING) * (seen - change - haze)
+            score = square / (tolerance[BRIGHTNESS, j] + evidence[t, j] + _square(relit))
+            score += misfits[t, TEXTURE, j] / (tolerance[TEXTURE, j] + TEXTURE_LEAK * square)
+            score += color / (tolerance[chroma, j] + CHROMA_LEAK * square)
+            shaded = (
+                (change < ZERO) & (seen > darkest_shade * (seen - change)) & (color < SHADE_CHROMA)
+            )
+            score = min(score, UNDECIDED * threshold) if shaded else score
             score = score if score == score else HALF * threshold
-            evidence[t, j] = hi * (score - threshold) / (score + asym * threshold)
+            evidence[t, j] = (score - threshold) / (
+                score / MOST_EVIDENCE - threshold / LEAST_EVIDENCE
+            )
 
 
 @kernel

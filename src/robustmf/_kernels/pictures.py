@@ -1,6 +1,6 @@
-"""Colour conversion, smoothing and resampling of stacks of pictures."""
+"""Colour conversion, smoothing, resampling and sorting of stacks of pictures."""
 
-from numpy import float32
+from numpy import float32, uint64
 
 from robustmf._jit import scalar
 from robustmf._kernels.portable import Array, across, down, kernel
@@ -19,8 +19,11 @@ def split_colors(planes: Array, pixels: Array, black: float32, gain: float32) ->
     """Turn each frame's run of R, G, B values into planes of brightness and two chroma axes."""
     for t in down(planes.shape[0]):
         for j in across(planes.shape[2]):
-            red, green = float32(pixels[t, 3 * j]), float32(pixels[t, 3 * j + 1])
-            blue = float32(pixels[t, 3 * j + 2])
+            first = uint64(
+                3 * j
+            )  # Unsigned, or the check for a negative index stops vectorisation.
+            red, green = float32(pixels[t, first]), float32(pixels[t, first + uint64(1)])
+            blue = float32(pixels[t, first + uint64(2)])
             planes[t, 0, j] = gain * (THIRD * (red + green + blue) - black)
             planes[t, 1, j] = gain * HALF * (red - blue)
             planes[t, 2, j] = gain * (HALF * green - QUARTER * (red + blue))
@@ -79,3 +82,13 @@ def stretch_columns(
         upper, lower, share = pictures[t, before[i]], pictures[t, after[i]], shares[i]
         for j in across(width):
             out[t, i, j] = mix(upper[j], lower[j], share)
+
+
+@kernel
+def sort_frames(frames: Array, network: Array) -> None:
+    """Sort each pixel's values over time, by putting each pair of `network` in order."""
+    for i in down(frames.shape[1]):
+        for step in range(len(network)):
+            low, high = frames[network[step, 0], i], frames[network[step, 1], i]
+            for j in across(frames.shape[2]):
+                low[j], high[j] = min(low[j], high[j]), max(low[j], high[j])

@@ -1,124 +1,130 @@
-"""The background model."""
+"""The background as a low-rank matrix, fitted by EM together with the labels and the noise.
 
-from dataclasses import dataclass
-from functools import lru_cache
+This is RobustPCA's alternation, on its weighted least-squares step. What video adds is the
+weights: one label for all of a pixel's planes, and a margin of no weight around each object.
+"""
+
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from robustmf._kernels.portable import Array, like, to_host
-from robustmf._solvers.least_squares import Factor, Prior, equations, solve, weighted
+from robustmf._kernels.portable import Array, like
+from robustmf._solvers.least_squares import Equations, Factor, Prior, solve
 from robustmf.video import labels
-from robustmf.video.filters import quantile
+from robustmf.video.filters import Shape, enlarged, flat, smoothed
 from robustmf.video.noise import Noise, first_noise, revised_noise
-from robustmf.video.start import first_picture
-from robustmf.video.tune import P
+from robustmf.video.probes import (
+    EXPOSURE_PRECISION,
+    Projection,
+    at_probes,
+    leading_modes,
+    probed,
+    project,
+)
+from robustmf.video.shade import Shade, learn_shade
+from robustmf.video.start import first_background
 
-PROBES = 1024
-
-
-@lru_cache(8)
-def _probes(size):
-    return np.unique((np.arange(PROBES) * 0.6180339887498949 % 1 * size).astype(np.intp))
-
-
-def probe(planes):
-    flat = planes.reshape(*planes.shape[:2], -1)[:, 0]
-    return flat.take(np.asarray(_probes(flat.shape[1]), like=flat), axis=1)
-
-
-def project(seen, basis, variance):
-    rank = len(basis)
-    known = Factor(basis)
-    moments = known.second_moments()
-    prior = Prior(np.diag([10.0] + [1.0] * (rank - 1)), np.eye(rank)[0])
-    fitted = basis[:1]
-    precision = 1 / variance
-    for _ in range(4):
-        scores = (seen - fitted) ** 2 * precision
-        doubt = np.fmax(quantile(scores[:, ::4].T, 0.25) / np.float32(P["doubt"]), 1)
-        weights = precision / (1 + scores / (4 * doubt[:, None])) ** 2
-        product = weighted(weights, seen)
-        coordinates = solve(equations(known, weights.T, product.T, moments), prior).mean
-        fitted = coordinates.T @ basis
-    return coordinates, doubt
+MOST_MODES = 5
+MOST_ROUNDS = 5
+# The fit has converged when a round changes no more than this share of the foreground.
+TOLERANCE = 0.05
+# The last picture counts as this much of a frame, which keeps what no frame shows clearly.
+_PICTURE_WEIGHT = 0.1
 
 
-@dataclass
-class Background:
-    basis: Array
+class Background(NamedTuple):
+    basis: Array  # (rank, planes, height, width): the scene's picture, then its modes of change
     noise: Noise
+    shade: Shade
+    history: list[float]  # the share of the foreground that each round changed
 
     @property
-    def shape(self):
+    def shape(self) -> Shape:
         return self.basis.shape[2:]
 
-    def summary(self):
-        return {"rank": len(self.basis), "iterations": 3, "converged": True}
+    def project(self, frames: Array) -> Projection:
+        return _project(probed(frames), self.basis, self.noise)
 
-    def project(self, frames):
-        return project(probe(frames), probe(self.basis), probe(self.noise.tolerance[None]))
-
-    def render(self, coordinates):
-        return np.dot(coordinates.T, self.basis.reshape(len(self.basis), -1)).reshape(
-            -1, *self.basis.shape[1:]
+    def log_odds(self, frames: Array, projection: Projection, strictness: float) -> Array:
+        """Of foreground, at each pixel of the frames."""
+        misfits = labels.misfits_of(
+            frames, rendered(projection.coordinates, self.basis), self.shade
         )
-
-    def log_odds(self, frames, strictness=1.0):
-        coordinates, doubt = self.project(frames)
-        misfits = labels.misfits_of(frames, self.render(coordinates))
         evidence = labels.evidence_of(
-            frames, misfits, self.noise, doubt * np.float32(P["thr"] * strictness)
+            frames, misfits, self.noise, strictness * projection.doubt, self.shade
         )
-        return labels.log_odds_of(evidence), coordinates
+        return labels.log_odds_of(evidence)
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "rank": len(self.basis),
+            "iterations": len(self.history),
+            "converged": self.history[-1] <= TOLERANCE,
+            "history": self.history,
+        }
 
 
-def fit_background(frames):
-    count, planes, height, width = frames.shape
-    seen = probe(frames)
-    middle = np.nan_to_num(quantile(seen, 0.5))[None]
-    spread = 2 * np.nan_to_num(quantile((seen - middle) ** 2, 0.25)) + 9
-    gains = np.maximum(project(seen, middle, spread)[0][0], 0.1)
-    picture = first_picture(frames / gains[:, None, None, None])
-    coordinates, doubt = project(seen, probe(picture[None]), spread)
-    model = Background(picture[None], None)
-    misfits = labels.misfits_of(frames, model.render(coordinates))
-    model.noise, ceiling = first_noise(misfits)
-    n = P["_n"]
-    for k in range(n):
-        thr = np.float32(P["thr"] * (P["fit"] if k else P["first"]))
-        clear = labels.clear_of_objects(
-            labels.evidence_of(frames, misfits, model.noise, doubt * thr)
-        )
-        weights = clear.astype(np.float32)
-        weights[np.isnan(frames[:, 0])] = 0
-        basis = probe(model.basis)
-        gains = coordinates[:1]
-        filled = np.where(probe(weights[:, None]) > 0, seen, coordinates.T @ basis)
-        scores = filled - gains.T @ basis[:1]
-        scores = (scores - scores.mean(axis=0)) / np.sqrt(probe(model.noise.tolerance[None]))
-        values, vectors = np.linalg.eigh(to_host(scores @ scores.T) / scores.size)
-        kept = np.flatnonzero(values > max(P["bulk"] * np.median(values), 0.01))[::-1][
-            : min(P["_K"], count // 4) if k else 0
-        ]
-        known = Factor(np.concatenate([gains, like(gains, vectors.T[kept] * count**0.5)]))
-        prior = Prior.independent(np.r_[0.1, 1 / values[kept]])
-        new = np.empty_like(frames, shape=(len(known.mean), planes, height, width))
-        flat = weights.reshape(count, -1)
-        for c in range(planes):
-            system = equations(
-                known, flat, weighted(flat, np.ascontiguousarray(frames[:, c]).reshape(count, -1))
-            )
-            system.target[0] += np.float32(0.1) * model.basis[0, c].ravel()
-            new[:, c] = solve(system, prior).mean.reshape(-1, height, width)
-        model.basis = new
-        coordinates, doubt = model.project(frames)
-        labels.misfits_of(frames, model.render(coordinates), misfits)
-        model.noise = revised_noise(
-            model.noise,
-            frames,
-            misfits,
-            weights,
-            ceiling if k < n - 1 and P["_ceil"] else None,
-            len(new),
-        )
-    return model
+def rendered(coordinates: Array, basis: Array, out: Array = None) -> Array:
+    """The frames that (rank, frames) coordinates stand for."""
+    if out is None:
+        out = np.empty_like(basis, shape=(coordinates.shape[1], *basis.shape[1:]))
+    if len(basis) == 1:  # BLAS is slow at an outer product.
+        return np.multiply(coordinates.reshape(-1, 1, 1, 1), basis, out=out)
+    np.matmul(coordinates.T, basis.reshape(len(basis), -1), out=out.reshape(len(out), -1))
+    return out
+
+
+def fit_background(frames: Array) -> Background:
+    """Fit (frames, planes, height, width) grey levels, in which NaN is missing."""
+    picture, fitted, (coordinates, doubt) = first_background(frames)
+    misfits, readings = labels.misfits_of(frames, fitted), probed(frames)
+    seen = ~np.isnan(misfits[:, 0])
+    values = frames if seen.all() else np.nan_to_num(frames)
+    noise = first_noise(frames, misfits)
+    evidence = labels.evidence_of(frames, misfits, noise, doubt)
+    objects, history = labels.objects_in(evidence), list[float]()
+
+    while len(history) < 2 or (len(history) < MOST_ROUNDS and history[-1] > TOLERANCE):
+        clear = seen & (enlarged(smoothed(objects, 3), picture.shape[1:]) < 0.02)
+        exposure = coordinates[:1]
+        filled = np.where(at_probes(clear), readings, probed(fitted))
+        departures = (filled - exposure.T * probed(picture[None])) / np.sqrt(_variance(noise))
+        variances, modes = leading_modes(departures, min(MOST_MODES, len(frames) // 4))
+
+        known = Factor(np.concatenate([exposure, like(frames, modes)]))
+        trusted = (clear & (evidence < 0)).astype(np.float32)
+        weighted_values = np.multiply(values, trusted[:, None], out=fitted)
+        basis = _pixel_factor(known, variances, trusted, weighted_values, picture)
+        picture = basis[0]
+        coordinates, doubt = _project(readings, basis, noise)
+
+        labels.misfits_of(frames, rendered(coordinates, basis, out=fitted), out=misfits)
+        noise = revised_noise(noise, frames, misfits, clear.astype(np.float32), len(basis))
+        evidence = labels.evidence_of(frames, misfits, noise, doubt)
+        objects, before = labels.objects_in(evidence), objects
+        # A hundredth of the picture is added, so that an empty scene converges too.
+        history.append(float((objects != before).mean() / (objects.mean() + 0.01)))
+    return Background(basis, noise, learn_shade(frames, fitted, smoothed(objects) > 0.9), history)
+
+
+def _variance(noise: Noise) -> Array:
+    return at_probes(noise.tolerance[0])
+
+
+def _project(readings: Array, basis: Array, noise: Noise) -> Projection:
+    precisions = np.r_[EXPOSURE_PRECISION, np.ones(len(basis) - 1)]
+    return project(readings, probed(basis), _variance(noise), precisions)
+
+
+def _pixel_factor(
+    known: Factor, variances: np.ndarray, weights: Array, weighted_frames: Array, picture: Array
+) -> Array:
+    """The basis, given the frames' factor. A pixel's planes share their weights and Gram matrix."""
+    gram = known.second_moments() @ flat(weights)
+    basis = np.tensordot(known.mean, weighted_frames, 1)
+    basis[0] += _PICTURE_WEIGHT * picture
+    prior = Prior.independent(np.r_[_PICTURE_WEIGHT, 1 / variances])
+    for plane in range(len(picture)):
+        target = flat(basis)[:, plane]
+        target[...] = solve(Equations(gram, target), prior).mean
+    return basis

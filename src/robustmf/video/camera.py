@@ -133,10 +133,10 @@ class _Level:
         prior = Prior.independent(np.array([10, 10, 0.3, 10, 10, 0.3, 40, 40, 1e-3, 1e-3]))
         scale = 4 + np.float32(0.1) * np.maximum(self.steepness, 0)
         relit: np.ndarray | float = 0.0
-        for _ in range(4):
+        for _ in range(3):
             residual = read_at(pictures[:, None], warps, self.points)[:, 0] - self.values
             scores = (residual - relit) ** 2 / scale
-            typical = np.fmax(quantile(scores[:, ::2].T, 0.4), 0.1)[:, None]
+            typical = np.fmax(quantile(scores[:, ::2], 0.4), 0.1)[:, None]
             weights = 1 / (scale * typical * (1 + scores / (6 * typical)) ** 2)
             product = weighted(weights, residual)
             step = solve(equations(self.known, weights.T, product.T, moments), prior).mean
@@ -169,7 +169,3 @@ def follow_camera(brightness: Brightness, count: int) -> np.ndarray:
         if far.any():
             key, template = done - 1, None
     return warps
-
-
-def batches(items: Sequence[int], size: int) -> list[Sequence[int]]:
-    return [items[start : start + size] for start in range(0, len(items), size)]

@@ -1,13 +1,12 @@
 """Shots: stretches of a moving camera's frames that fit on one canvas."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from robustmf.video.camera import Brightness, Template, batches
-from robustmf.video.filters import Shape, quantile
-from robustmf.video.warps import corners, shifts, warped
+from robustmf.video.filters import Shape
+from robustmf.video.warps import corners, shifts
 
 # A canvas holds at most this many frames' worth of pixels.
 LARGEST_CANVAS = 1.7
@@ -35,16 +34,3 @@ def shots(warps: np.ndarray, shape: Shape) -> Iterator[Shot]:
         width, height = np.ceil((high[count - 1] - origin + 1) / 2).astype(int) * 2
         yield Shot(range(start, start + count), (height, width), from_first @ shifts(origin))
         start += count
-
-
-def mosaic(brightness: Brightness, sample: Sequence[int], shot: Shot) -> np.ndarray:
-    """The median brightness of the sampled frames on the canvas; NaN where none looks."""
-    return quantile(warped(brightness(sample)[:, None], shot.warps[sample], shot.canvas)[:, 0], 0.5)
-
-
-def settled(brightness: Brightness, sample: Sequence[int], shot: Shot) -> Shot:
-    """Align the frames again, to their own median, which has neither drift nor moving objects."""
-    template, warps = Template(mosaic(brightness, sample, shot), levels=2), shot.warps.copy()
-    for some in batches(sorted({*sample, *shot.frames}), 32):
-        warps[some] = template.align(brightness(some), warps[some])
-    return shot._replace(warps=warps)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
+from robustmf._kernels.portable import to_host
 from robustmf.video.filters import Shape, enlarged
 from robustmf.video.window import STEPS
 
@@ -38,7 +39,7 @@ class Chunk:
 
     @cached_property
     def frames(self) -> np.ndarray:
-        return np.asarray(self._frames)
+        return to_host(np.stack(self._frames))
 
     @cached_property
     def background(self) -> np.ndarray:

@@ -6,6 +6,8 @@ from itertools import product
 
 import numpy as np
 
+from robustmf._kernels.portable import to_host
+
 # A new picture must last this many frames, so that a flash or a dropped frame is no cut.
 LASTS = 4
 _CELLS, _DOTS = 12, 3
@@ -56,8 +58,8 @@ class CutWatcher:
             channels = frame[0, 0].size
             dots = (rows[:, None] * frame.shape[1] + columns) * channels + channels // 2
             dots = dots.reshape(_CELLS, _DOTS, _CELLS, _DOTS).transpose(1, 3, 0, 2)
-            self._dots = dots.reshape(_DOTS**2, -1)
-        thumbnail = frame.take(self._dots).sum(axis=0, dtype=float)
+            self._dots = np.asarray(dots.reshape(_DOTS**2, -1), like=frame)
+        thumbnail = to_host(frame.take(self._dots)).sum(axis=0, dtype=float)
         return np.where(thumbnail == thumbnail, thumbnail, 0)
 
 

@@ -1,17 +1,22 @@
 """Filters over the last two axes of an array, wherever it lives."""
 
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import numpy as np
 
 from robustmf._kernels import pictures
-from robustmf._kernels.portable import Array
+from robustmf._kernels.portable import Array, contiguous
 
 Shape = tuple[int, int]
 
 
+def flat(array: Array) -> Array:
+    """A view with each picture as one run of pixels."""
+    return array.reshape(*array.shape[:-2], -1)
+
+
 def _stack(array: Array) -> Array:
-    return np.ascontiguousarray(array).reshape(-1, *array.shape[-2:])
+    return contiguous(array).reshape(-1, *array.shape[-2:])
 
 
 def halved(array: Array, times: int = 1) -> Array:
@@ -60,11 +65,37 @@ def _neighbours(old: int, new: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]
     return before, np.minimum(before + 1, old - 1), (place - before).astype(np.float32)
 
 
-def quantile(stack: Array, share: float) -> Array:
-    """The value that far up the sorted first axis, NaN left out."""
-    ordered = np.moveaxis(stack, 0, -1).copy()
-    ordered.sort()
+def quantile(values: Array, share: float) -> Array:
+    """The value that far along the sorted last axis, NaN left out."""
+    ordered = np.sort(values)
     if not np.isnan(ordered[..., -1]).any():
-        return ordered[..., round(share * (len(stack) - 1))].copy()
-    last = np.maximum(len(stack) - 1 - np.isnan(stack).sum(axis=0), 0)
-    return np.take_along_axis(ordered, np.rint(share * last).astype(int)[..., None], -1)[..., 0]
+        return ordered[..., round(share * (values.shape[-1] - 1))]
+    last = np.maximum((values == values).sum(axis=-1, keepdims=True) - 1, 0)
+    return np.take_along_axis(ordered, np.rint(share * last).astype(int), -1)[..., 0]
+
+
+def over_time(frames: Array, share: float, unseen: float = np.nan) -> Array:
+    """The same along the first axis of a few frames; `unseen` where all are NaN."""
+    ordered = np.fmin(frames, np.inf, order="C")
+    lines = ordered.reshape(len(frames), -1, frames.shape[-1])
+    pictures.sort_frames(lines, np.asarray(_sorting_network(len(frames)), like=frames))
+    if not np.isinf(ordered[-1]).any():
+        return ordered[round(share * (len(frames) - 1))].copy()
+    count = (ordered < np.inf).sum(axis=0, keepdims=True)
+    chosen = np.take_along_axis(ordered, np.rint(share * np.maximum(count - 1, 0)).astype(int), 0)
+    return np.where(count > 0, chosen, np.float32(unseen))[0]
+
+
+@cache
+def _sorting_network(count: int) -> np.ndarray:
+    """The pairs that Batcher's odd-even merge sort compares, in order."""
+    pairs = []
+    for run in (2**power for power in range((count - 1).bit_length())):
+        for gap in (run >> power for power in range(run.bit_length())):
+            pairs += [
+                (low, low + gap)
+                for start in range(gap % run, count - gap, 2 * gap)
+                for low in range(start, min(start + gap, count - gap))
+                if low // (2 * run) == (low + gap) // (2 * run)
+            ]
+    return np.array(pairs, np.uint32).reshape(-1, 2)

@@ -1,63 +1,80 @@
-"""From misfits to the log-odds of foreground."""
+"""From misfits to labels: each pixel's own evidence, then a mean-field Ising prior.
+
+The field links blocks of 2 x 2 pixels within a frame. It does not link frames: the fit sees frames
+that are far apart, and an object may move by its own width between two.
+"""
 
 import numpy as np
 
 from robustmf._kernels import foreground
 from robustmf._kernels.portable import Array, like
-from robustmf.video.filters import enlarged, halved, smoothed
+from robustmf.video.filters import enlarged, flat, halved, smoothed
 from robustmf.video.noise import Noise
-from robustmf.video.tune import P
+from robustmf.video.shade import NO_SHADE, Shade
+
+# The sum of squared standard scores at which a pixel alone is as likely object as background.
+THRESHOLD = np.float32(4)
+# The log-odds that unanimous neighbours give a block, and a pixel.
+BLOCK_COUPLING, PIXEL_COUPLING = np.float32(4), np.float32(2.7)
+FIELD_ROUNDS = 3
+_LARGE_PICTURE = 50_000
 
 
-def _flat(pictures: Array) -> Array:
-    return pictures.reshape(*pictures.shape[:-2], -1)
-
-
-def misfits_of(frames: Array, background: Array, out: Array = None) -> Array:
+def misfits_of(
+    frames: Array, background: Array, shade: Shade = NO_SHADE, out: Array = None
+) -> Array:
+    """(frames, 2 or 3, height, width): in brightness, in texture and in any chroma."""
     count, planes, height, width = frames.shape
     if out is None:
         out = np.empty_like(frames, shape=(count, min(planes + 1, 3), height, width))
-    foreground.measure_misfits(_flat(out), _flat(frames), _flat(background), width)
+    foreground.measure_misfits(
+        flat(out), flat(frames), flat(background), like(out, shade.tint), width
+    )
     return out
 
 
-def evidence_of(frames: Array, misfits: Array, noise: Noise, thresholds: Array) -> Array:
+def evidence_of(
+    frames: Array, misfits: Array, noise: Noise, strictness: Array, shade: Shade = NO_SHADE
+) -> Array:
+    """Each pixel's own log-odds of foreground. `strictness` scales each frame's threshold."""
     evidence = np.empty_like(frames, shape=(len(frames), *frames.shape[2:]))
-    k = like(frames, [P[n] for n in "dark light kt kc hi asym".split()])
     foreground.weigh_misfits(
-        _flat(evidence),
-        _flat(misfits),
-        _flat(frames),
-        _flat(noise.tolerance),
+        flat(evidence),
+        flat(misfits),
+        flat(frames),
+        flat(noise.tolerance),
         noise.by_band,
-        thresholds,
-        k,
+        THRESHOLD * strictness,
+        np.float32(noise.haze),
+        np.float32(shade.darkest),
     )
     return evidence
 
 
-def field(evidence: Array) -> tuple[Array, Array]:
-    coarse = halved(evidence)
-    votes, support = np.empty_like(coarse), smoothed(coarse)
-    foreground.cast_votes(votes.ravel(), support.ravel(), support.ravel(), np.float32(0))
-    for _ in range(P["_rounds"] - 1):
-        support = smoothed(votes, P["_s"])
-        foreground.cast_votes(votes.ravel(), coarse.ravel(), support.ravel(), np.float32(P["J"]))
-    return coarse, smoothed(votes, P["_s"])
-
-
 def log_odds_of(evidence: Array) -> Array:
-    coarse, support = field(evidence)
+    """Of foreground at each pixel: half its own evidence, half its block's, and the field's pull."""
+    blocks, support = _field(evidence)
+    support *= 2 * PIXEL_COUPLING
+    support += blocks
     log_odds = smoothed(evidence)
-    log_odds *= np.float32(P["own"])
-    log_odds += enlarged(
-        np.float32(P["J2"]) * support + np.float32(1 - P["own"]) * coarse, evidence.shape[1:]
-    )
+    log_odds += enlarged(support, evidence.shape[1:])
+    log_odds *= np.float32(0.5)
     return log_odds
 
 
-def clear_of_objects(evidence: Array) -> Array:
-    coarse, support = field(evidence)
-    objects = (coarse + np.float32(P["J2"]) * support > 0).astype(np.float32)
-    near = enlarged(smoothed(objects, P["_m"]), evidence.shape[1:])
-    return near < P["margin"]
+def objects_in(evidence: Array) -> Array:
+    """One for each block of foreground and zero for the others."""
+    blocks, support = _field(evidence)
+    return (blocks > -PIXEL_COUPLING * support).astype(np.float32)
+
+
+def _field(evidence: Array) -> tuple[Array, Array]:
+    """Each block's evidence, and the mean vote, from -1 to 1, of the blocks around it."""
+    reach = 2 + (evidence[0].size > _LARGE_PICTURE)
+    blocks = halved(evidence)
+    votes, first = np.empty_like(blocks), smoothed(blocks).ravel()
+    foreground.cast_votes(votes.ravel(), first, first, np.float32(0))
+    for _ in range(FIELD_ROUNDS - 1):
+        support = smoothed(votes, reach)
+        foreground.cast_votes(votes.ravel(), blocks.ravel(), support.ravel(), BLOCK_COUPLING)
+    return blocks, smoothed(votes, reach)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from robustmf._kernels.pictures import split_colors
-from robustmf._kernels.portable import Array, like, to_host
+from robustmf._kernels.portable import Array, contiguous, like, to_host
 from robustmf.io.images import cast_like
 
 _TO_RGB = np.array([[1, 1, -2 / 3], [1, 0, 4 / 3], [1, -1, -2 / 3]])
@@ -24,7 +24,7 @@ class Levels(NamedTuple):
         values = np.concatenate(
             [f.ravel()[i % step :: step] for i, f in enumerate(frames)], dtype=float
         )
-        values = np.sort(values[np.isfinite(values)])
+        values = np.sort(to_host(values[np.isfinite(values)]))
         if not values.any():
             return Levels(0.0, 1.0)
         low, high = values[[len(values) // 200, -1 - len(values) // 200]]
@@ -51,7 +51,7 @@ class Levels(NamedTuple):
         return planes
 
     def brightness(self, frames: Sequence[np.ndarray]) -> np.ndarray:
-        return np.ascontiguousarray(self.planes(np.asarray(frames))[:, 0])
+        return contiguous(to_host(self.planes(np.stack(frames))[:, 0]))
 
     def frames(self, planes: Array, dtype: np.dtype) -> np.ndarray:
         """The inverse of `planes`, on the host."""

@@ -7,7 +7,7 @@ import numpy as np
 from robustmf._backends.threads import single_threaded_blas
 from robustmf.io.images import resized
 from robustmf.video.camera import Template, camera_moves, follow_camera
-from robustmf.video.canvas import mosaic, shots
+from robustmf.video.canvas import shots
 from robustmf.video.cuts import CutWatcher
 from robustmf.video.filters import enlarged
 from robustmf.video.levels import Levels
@@ -102,7 +102,7 @@ class BackgroundSubtractor:
             return
         shot = next(shots(follow_camera(brightness, len(frames)), frames[0].shape[:2]))
         self._scene = Scene.fit(frames, levels, warps=shot.warps, canvas=shot.canvas)
-        self._template = Template(mosaic(brightness, range(len(frames)), shot), levels=3)
+        self._template = Template(self._scene.background.basis[0, 0], levels=3)
         self._warp = shot.warps[:1]
 
     def _located(self, frame: np.ndarray) -> np.ndarray | None:

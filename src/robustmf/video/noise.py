@@ -1,71 +1,89 @@
-"""How much the background itself varies."""
+"""How much the background itself varies: by place, and by what it looks like as it does."""
 
 from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
 
-from robustmf._kernels.foreground import BAND_WIDTH, BANDS, TEXTURE, add_up_noise
+from robustmf._kernels.foreground import BAND_WIDTH, BANDS, BRIGHTNESS, TEXTURE, add_up_noise
 from robustmf._kernels.portable import Array, like, to_host
-from robustmf.video.filters import enlarged, halved, quantile, smoothed
-from robustmf.video.tune import P
+from robustmf.video.filters import enlarged, flat, halved, over_time, quantile, smoothed
+
+# A misfit's tolerance is its variance times a factor, plus a floor for compression and blur.
+_FACTORS, _FLOORS = (1.0, 1.1, 6.0), (9.0, 50.0, 50.0)
+# In one round a squared misfit counts for at most this many variances.
+_CUTOFF = np.float32(16)
+# The variance over a wide area counts as this many frames in a pixel's own.
+_POOLED_FRAMES = np.float32(3)
 
 
 class Noise(NamedTuple):
-    variance: Array
-    tolerance: Array
+    variance: Array  # (misfits, height, width)
+    tolerance: Array  # what each squared misfit is divided by
+    # Added to the tolerance of brightness by how bright the pixel is. Foam, glints and gaps in
+    # leaves turn up in new places, but they look as they did elsewhere.
     by_band: Array
+    haze: float  # the brightness that no shadow takes away
 
     @staticmethod
-    def of(variance: Array, by_band: Array) -> "Noise":
-        kinds = len(variance)
-        scale = like(variance, [1, P["wt"], P["wc"]])[:kinds, None, None]
-        floor = like(variance, [P["fy"], P["ft"], P["fc"]])[:kinds, None, None]
-        tolerance = scale * variance + floor
+    def of(variance: Array, by_band: Array, haze: float) -> "Noise":
+        factors, floors = like(variance, [_FACTORS, _FLOORS])[:, : len(variance), None, None]
+        tolerance = factors * variance + floors
+        # The gradient at the ends of a row wraps around to the other side.
         tolerance[TEXTURE, :, 0] = tolerance[TEXTURE, :, -1] = 1e30
-        return Noise(variance, tolerance, by_band)
+        return Noise(variance, tolerance, by_band, haze)
 
 
-def first_noise(misfits: Array) -> tuple[Noise, Array]:
-    shape = misfits.shape[2:]
-    squares = misfits.copy()
-    squares[:, 0] **= 2
-    half = halved(squares)
-    typical = np.float32(P["mad"]) * smoothed(np.nan_to_num(quantile(half, 0.5)))
-    calm = np.nan_to_num(quantile(smoothed(halved(half)), 1 / 6))
-    size = 2 * int(P["open"] * np.sqrt(calm[0].size)) + 1
-    spread = like(calm, ndimage.grey_opening(to_host(halved(typical)), (1, size, size)))
-    ceiling = enlarged(
-        np.maximum(np.float32(P["calm"]) * calm, np.float32(P["capo"]) * spread), shape
-    )
-    variance = np.minimum(enlarged(typical, shape), ceiling)
-    return Noise.of(variance, like(variance, np.zeros(BANDS))), ceiling
+def first_noise(frames: Array, misfits: Array) -> Noise:
+    """The noise before any pixel has a label, which a slow object must not pass for.
+
+    A pixel's typical misfit is believed as far as it lasts through the calmest frames, as on a
+    fountain, or spreads over a wide area, as on a gusty tree.
+    """
+    shape, brightness = misfits.shape[2:], misfits[:, BRIGHTNESS]
+    squares = halved(misfits)
+    squares[:, BRIGHTNESS] = halved(brightness**2)
+    typical = 2 * smoothed(over_time(squares, 1 / 2, unseen=0))
+
+    lasting = over_time(smoothed(halved(squares)), 1 / 6, unseen=0)
+    if len(frames) > 1:
+        # A ghost in the picture misfits every frame, but it does not change between them.
+        steps = np.square(brightness[1:] - brightness[:-1])
+        restless = over_time(smoothed(halved(steps, 2)), 1 / 5, unseen=0)
+        lasting *= np.minimum(1, 1.2 * restless / (lasting[BRIGHTNESS] + 1e-3))
+    side = 2 * int(0.12 * np.sqrt(lasting[0].size)) + 1
+    widespread = like(frames, ndimage.grey_opening(to_host(halved(typical)), (1, side, side)))
+
+    believed = 4 / 3 * np.maximum(lasting, widespread)
+    variance = np.minimum(enlarged(typical, shape), enlarged(believed, shape))
+    darkest = np.nan_to_num(quantile(to_host(frames[:, 0, ::7, ::7]).ravel(), 0.003))
+    return Noise.of(variance, like(frames, np.zeros(BANDS)), 0.8 * float(darkest))
 
 
-def revised_noise(
-    noise: Noise, frames: Array, misfits: Array, weights: Array, ceiling: Array, rank: int
-) -> Noise:
-    count, kinds, *shape = misfits.shape
-    sums = np.zeros_like(noise.variance, shape=(kinds + 1, *shape))
-    limits = np.float32(P["win"]) * (noise.variance + 4)
+def revised_noise(noise: Noise, frames: Array, misfits: Array, clear: Array, rank: int) -> Noise:
+    """Learn from the pixels that are `clear` (one, and otherwise zero) of objects."""
+    kinds, shape = len(noise.variance), clear.shape[1:]
+    sums = np.zeros_like(frames, shape=(kinds + 1, *shape))
     add_up_noise(
-        sums[:kinds].reshape(kinds, -1),
-        misfits.reshape(count, kinds, -1),
-        weights.reshape(count, -1),
-        limits.reshape(kinds, -1),
+        flat(sums[:kinds]), flat(misfits), flat(clear), flat(_CUTOFF * (noise.variance + 4))
     )
-    sums[kinds] = weights.sum(axis=0)
-    near, far = smoothed(sums, P["_pool"]), smoothed(halved(sums, 3), 2)
-    far += np.float32(1e-3) * far.mean(axis=(1, 2), keepdims=True) + np.float32(1e-9)
-    around = enlarged(far[:kinds] / far[kinds], tuple(shape))
-    n0 = np.float32(P["n0"])
-    variance = (near[:kinds] + n0 * around) / (near[kinds] + n0) + np.float32(P["wide"]) * around
-    variance *= 1 + np.float32(P["lev"] * rank) / (near[kinds] + n0)
-    if ceiling is not None:
-        variance = np.minimum(variance, ceiling)
-    some = np.s_[:, 1::4, 1::4]
-    clear = weights[some] > 0
-    bands = np.clip(frames[:, 0][some][clear] / BAND_WIDTH, 0, BANDS - 1).astype(np.intp)
-    squares = np.bincount(bands, misfits[:, 0][some][clear] ** 2, BANDS)
-    by_band = squares / (np.bincount(bands, None, BANDS) + P["a0"] * len(bands) + 1)
-    return Noise.of(variance, (P["app"] * by_band).astype(np.float32))
+    sums[kinds] = clear.sum(axis=0)
+
+    near, far = smoothed(sums, 2), smoothed(halved(sums, 3), 2)
+    far += 1e-3 * far.mean(axis=(1, 2), keepdims=True) + 1e-9
+    around, count = enlarged(far[:kinds] / far[kinds], shape), near[kinds] + _POOLED_FRAMES
+    variance = (near[:kinds] + _POOLED_FRAMES * around) / count + 0.08 * around
+    # The fit takes rank / count of the noise out of these frames, and adds as much to new ones.
+    variance *= 1 + 2 * rank / count
+    return Noise.of(variance, _by_band(frames, misfits, clear), noise.haze)
+
+
+def _by_band(frames: Array, misfits: Array, clear: Array) -> Array:
+    seen, change, weights = (
+        np.nan_to_num(part[:, 1::5, 1::5].ravel())
+        for part in (frames[:, 0], misfits[:, BRIGHTNESS], clear)
+    )
+    bands = np.clip(seen / BAND_WIDTH, 0, BANDS - 1).astype(np.intp)
+    squares, counts = (np.bincount(bands, w, BANDS) for w in (weights * change**2, weights))
+    # A brightness that the background seldom has may be that of a missed object.
+    return (1.5 * squares / (counts + 0.03 * counts.sum() + 1)).astype(np.float32)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from robustmf._backends.cuda import is_on_device, to_device
 from robustmf.io.images import resized
 
 WORKING_PIXELS = 480 * 270
@@ -23,12 +24,14 @@ class Intake:
 
     shape: tuple[int, int]
 
-    def __init__(self) -> None:
+    def __init__(self, copy: bool = True) -> None:
+        """Cameras and decoders often fill one buffer again, so by default frames are copied."""
+        self._copy = copy
         self._first: tuple[tuple[int, ...], np.dtype] | None = None
         self._count = 0
 
     def __call__(self, frame: Any) -> np.ndarray:
-        given, frame = frame, np.asarray(frame)
+        given, frame = frame, to_device(frame) if is_on_device(frame) else np.asarray(frame)
         if self._first is None:
             _check(frame)
             self._first, self.shape = (frame.shape, frame.dtype), (frame.shape[0], frame.shape[1])
@@ -48,8 +51,7 @@ class Intake:
         dtype = {"?": np.uint8, "e": np.float32}.get(
             frame.dtype.char, frame.dtype.newbyteorder("=")
         )
-        # A copy, as cameras and decoders often fill the same buffer again.
-        return resized(frame.astype(dtype, order="C"), self._size)
+        return resized(frame.astype(dtype, order="C", copy=self._copy), self._size)
 
 
 def _check(frame: np.ndarray) -> None:

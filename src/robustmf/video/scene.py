@@ -6,13 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from robustmf._backends.cuda import to_device
-from robustmf._kernels.portable import Array, to_host
-from robustmf.video.background import Background, fit_background
+from robustmf._kernels.portable import Array, like, to_host
+from robustmf.video.background import Background, fit_background, rendered
 from robustmf.video.filters import Shape
 from robustmf.video.levels import Levels
+from robustmf.video.probes import Projection
 from robustmf.video.warps import warped
 
 Frames = Sequence[np.ndarray]
+
+_CACHED_PIXELS = 1 << 17
 
 
 @dataclass
@@ -42,21 +45,34 @@ class Scene:
     ) -> tuple[Array, np.ndarray]:
         """Each pixel's log-odds of being foreground, and each frame's low-rank coordinates."""
         planes = _planes(frames, self.levels, self.device, warps, self.background.shape)
-        log_odds, coordinates = self.background.log_odds(planes, strictness)
-        return self._in_frames(log_odds[:, None], warps)[:, 0], to_host(coordinates).T
+        coordinates, doubt = self.background.project(planes)
+        log_odds = np.empty_like(planes, shape=(len(frames), *self.shape))
+        # On a CPU, few enough frames at a time that their arrays stay in the cache.
+        step = len(frames) if self.device == "cuda" else max(1, _CACHED_PIXELS // planes[0, 0].size)
+        for start in range(0, len(frames), step):
+            some = slice(start, start + step)
+            found = self.background.log_odds(
+                planes[some], Projection(coordinates[:, some], doubt[some]), strictness
+            )
+            log_odds[some] = self._in_frames(found[:, None], warps_of(warps, some))[:, 0]
+        return log_odds, to_host(coordinates).T
 
     def render(self, coordinates: np.ndarray, warps: np.ndarray | None) -> np.ndarray:
         """The frames as they would be without foreground or noise."""
-        planes = self.background.render(np.asarray(coordinates.T, like=self.background.basis))
+        planes = rendered(like(self.background.basis, coordinates.T), self.background.basis)
         return self.levels.frames(self._in_frames(planes, warps), self.dtype)
 
     def _in_frames(self, planes: Array, warps: np.ndarray | None) -> Array:
         return planes if warps is None else warped(planes, np.linalg.inv(warps), self.shape, 1e9)
 
 
+def warps_of(warps: np.ndarray | None, some: slice) -> np.ndarray | None:
+    return None if warps is None else warps[some]
+
+
 def _planes(
     frames: Frames, levels: Levels, device: str, warps: np.ndarray | None, canvas: Shape
 ) -> Array:
-    stack = np.asarray(frames)
+    stack = np.stack(frames)
     planes = levels.planes(to_device(stack) if device == "cuda" else stack)
     return planes if warps is None else warped(planes, warps, canvas)

@@ -7,14 +7,19 @@ from typing import Any
 
 import numpy as np
 
+from robustmf._backends.cluster import is_lazy
+from robustmf._backends.cuda import is_on_device
 from robustmf._memory import require_memory
 from robustmf._progress import progress_bars, report
 from robustmf.io.frames import open_frames
 from robustmf.io.images import resized
+from robustmf.io.source import FrameSource
 from robustmf.io.video import VideoFile
 from robustmf.video.chunk import Chunk
-from robustmf.video.scale import working_shape
-from robustmf.video.stream import separate_stream
+from robustmf.video.device_frames import DeviceFrames, suits_device
+from robustmf.video.options import checked_settings, watched_region
+from robustmf.video.scale import Intake, working_shape
+from robustmf.video.stream import chunks_of
 from robustmf.video.window import DEFAULT_METHOD
 
 _ADVICE = "Use start and end, or `separate_stream` or `robustmf video`, which take any length."
@@ -70,6 +75,22 @@ def _full_size_background(chunk: Chunk) -> np.ndarray:
     return np.stack([resized(picture, chunk.shape) for picture in chunk.background])
 
 
+def _open(source: Any, start: float | None, end: float | None, device: str) -> FrameSource:
+    if is_lazy(source):
+        raise ValueError(
+            "separate_video will not collect a Dask array unasked. Pass source.compute() if it "
+            "fits in memory, or its frames to `separate_stream`, which shares out the windows."
+        )
+    if device == "cuda" and suits_device(source):
+        return DeviceFrames(source, start, end)
+    if is_on_device(source):
+        raise ValueError("the frames are on the GPU: set device='cuda', or copy them to the host")
+    clip = open_frames(source)
+    if start is None and end is None and isinstance(clip, VideoFile):
+        return clip
+    return open_frames(source, start, end, rate=None if isinstance(clip, VideoFile) else 1)
+
+
 def separate_video(
     source: Any,
     *,
@@ -97,23 +118,15 @@ def separate_video(
     device : "cpu" or "cuda".
     verbose : whether to show a progress bar.
     """
-    clip = open_frames(source)
-    if start is not None or end is not None or not isinstance(clip, VideoFile):
-        clip = open_frames(source, start, end, rate=None if isinstance(clip, VideoFile) else 1)
+    settings = checked_settings(sensitivity, method, device, n_jobs)
+    clip = _open(source, start, end, device)
     height, width = clip.shape[:2]
     size = working_shape(height, width)
+    watched_region(roi, (height, width), size)
     frames = (frame.pixels for frame in clip.read(size))
     chunks: list[Chunk] = []
     with progress_bars(verbose):
-        for chunk in separate_stream(
-            frames,
-            shape=(height, width),
-            sensitivity=sensitivity,
-            roi=roi,
-            method=method,
-            n_jobs=n_jobs,
-            device=device,
-        ):
+        for chunk in chunks_of(frames, Intake(copy=False), (height, width), roi, settings):
             chunks.append(replace(chunk, _frames=()))
             report("Separating", chunk.start + len(chunk), clip.length_hint)
     return Separation(chunks, np.array(clip.times))

@@ -46,13 +46,12 @@ def separate_stream(
     settings = checked_settings(sensitivity, method, device, n_jobs)
     if shape is not None:
         watched_region(roi, shape, shape)
-    return _chunks(frames, shape, roi, settings)
+    return chunks_of(frames, Intake(), shape, roi, settings)
 
 
-def _chunks(
-    frames: Iterable[np.ndarray], shape: Shape | None, roi: Any, settings: Settings
+def chunks_of(
+    frames: Iterable[np.ndarray], intake: Intake, shape: Shape | None, roi: Any, settings: Settings
 ) -> Iterator[Chunk]:
-    intake = Intake()
     sent: deque[tuple[int, Window]] = deque()
 
     def windows() -> Iterator[Window]:

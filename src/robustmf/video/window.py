@@ -10,13 +10,11 @@ import numpy as np
 
 from robustmf._backends.threads import single_threaded_blas, thread_imap
 from robustmf._kernels.portable import Array, to_host
-from robustmf._progress import listening, report
 from robustmf.io.images import cast_like
-from robustmf.video.camera import batches, camera_moves, follow_camera
-from robustmf.video.canvas import settled, shots
+from robustmf.video.camera import camera_moves, follow_camera
+from robustmf.video.canvas import shots
 from robustmf.video.levels import Levels
-from robustmf.video.scene import Frames, Scene
-from robustmf.video.tune import P
+from robustmf.video.scene import Frames, Scene, warps_of
 
 DEFAULT_METHOD = "RobustPCA"
 METHODS = (DEFAULT_METHOD, "PRMF", "BRMF", "MBRMF", "PCP", "SPCP", "DECOLOR", "BRPCA", "VBLR")
@@ -52,7 +50,10 @@ class Part(NamedTuple):
 
 def separate_window(window: Window, settings: Settings) -> list[Part]:
     if settings.method != DEFAULT_METHOD:
-        return [_by_estimator(np.asarray(window.frames), settings)]
+        return [_by_estimator(np.stack(window.frames), settings)]
+    # Once glibc has freed a large block it keeps smaller ones for reuse. Otherwise every temporary
+    # array gets fresh pages from the system, which costs a fifth of the time.
+    np.empty(30 << 20, np.uint8)
     frames = window.frames
     sample = [frames[index] for index in spread_over(range(len(frames)))]
     levels = Levels.of(sample)
@@ -69,7 +70,6 @@ def separate_window(window: Window, settings: Settings) -> list[Part]:
             start, stop = shot.frames.start, shot.frames.stop
             reach = max(len(shot.frames) // 2, 4)
             near = spread_over(range(len(frames))[max(start - reach, 0) : stop + reach])
-            shot = settled(brightness, near, shot) if P["_settle"] else shot
             sample = [frames[index] for index in near]
             scene = Scene.fit(sample, levels, settings.device, shot.warps[near], shot.canvas)
             parts.append(_judged(scene, frames[start:stop], shot.warps[start:stop], settings))
@@ -82,7 +82,10 @@ def spread_over(indexes: range) -> list[int]:
         return list(indexes)
     edges = np.arange(SAMPLE + 1) * len(indexes) // SAMPLE
     within = np.arange(SAMPLE) * (math.sqrt(5) - 1) / 2 % 1
-    return [indexes[int(place)] for place in edges[:-1] + within * np.diff(edges)]
+    return [
+        *(indexes[int(place)] for place in (edges[:-1] + within * np.diff(edges))[:-1]),
+        indexes[-1],
+    ]
 
 
 def _judged(scene: Scene, frames: Frames, warps: np.ndarray | None, settings: Settings) -> Part:
@@ -91,7 +94,7 @@ def _judged(scene: Scene, frames: Frames, warps: np.ndarray | None, settings: Se
 
     def judge(start: int) -> np.ndarray:
         some = slice(start, start + size)
-        found, coordinates = scene.judge(frames[some], _at(warps, some), settings.strictness)
+        found, coordinates = scene.judge(frames[some], warps_of(warps, some), settings.strictness)
         log_odds[some] = _in_steps(found)
         return coordinates
 
@@ -102,14 +105,10 @@ def _judged(scene: Scene, frames: Frames, warps: np.ndarray | None, settings: Se
     return Part(log_odds, render, warps is not None, scene.background.summary())
 
 
-def _at(warps: np.ndarray | None, some: slice) -> np.ndarray | None:
-    return None if warps is None else warps[some]
-
-
 def _render(
     scene: Scene, coordinates: np.ndarray, warps: np.ndarray | None, some: slice
 ) -> np.ndarray:
-    return scene.render(coordinates[some], _at(warps, some))
+    return scene.render(coordinates[some], warps_of(warps, some))
 
 
 def _in_steps(log_odds: Array) -> np.ndarray:
