@@ -63,7 +63,7 @@ def test_every_message_of_a_sweep_matches_brute_force(n_patterns, missing, tied)
 
     found, totals = [packed(m) for m in messages], [np.zeros_like(b) for b in beliefs]
     start, column = np.r_[0, seen.sum(axis=1).cumsum()], seen.nonzero()[1].astype(np.uint32)
-    sweep(start, column, odds[seen], *found, *beliefs, *totals, np.float32(0.3))
+    sweep(start, column, odds[seen], *found, tuple(beliefs), tuple(totals), np.float32(0.3))
     for axis in (0, 1):
         np.testing.assert_allclose(found[axis], packed(expected[axis]), atol=1e-5)
         np.testing.assert_allclose(totals[axis].T, expected[axis].sum(axis=1 - axis), atol=1e-4)

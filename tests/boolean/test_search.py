@@ -76,6 +76,15 @@ def test_babf_needs_its_bias():
     assert wrong_share(BABF(3, fit_bias=False).fit(clean.matrix), clean) < 0.05
 
 
+def test_items_bought_together_are_found_in_short_baskets():
+    rng = np.random.default_rng(7)
+    baskets = rng.random((8000, 300)) < np.outer(rng.uniform(0.02, 0.1, 8000), rng.random(300) ** 3)
+    baskets[:60, [5, 6, 7]] |= rng.random((60, 3)) < 0.7
+    for X, side in ((baskets, "components_"), (baskets.T, "memberships_")):
+        items = getattr(BooleanMF(n_init=1).fit(X), side)
+        assert np.flatnonzero(items).tolist() == [5, 6, 7]
+
+
 def fused(rows, columns):
     return rows.any(axis=1, keepdims=True), columns.any(axis=1, keepdims=True)
 

@@ -46,6 +46,8 @@ class BooleanModel(SaveMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
     max_iter: int
     random_state: Any
     verbose: bool
+    row_names_: np.ndarray | None
+    column_names_: np.ndarray | None
 
     def _fit(self, cells: Cells, rng: np.random.RandomState) -> list[tuple[Fit, Run]]:
         """Return the fits to average in predictions. The first gives the patterns."""

@@ -93,7 +93,7 @@ class BooleanMF(BooleanModel):
     def _fit(self, cells: Cells, rng: np.random.RandomState) -> list[tuple[Fit, Run]]:
         most = min(cells.shape) if self.n_components == "auto" else int(self.n_components)
         settings = search.Settings(most, bool(self.fit_bias), self.max_draws, self.max_iter)
-        seconds = SECONDS_PER_LISTED_CELL * len(cells.lines[0].index)
+        seconds = SECONDS_PER_LISTED_CELL * len(cells.lines[0].other)
 
         def restarts(count: int) -> list[tuple[Fit, Run]]:
             seeds = rng.randint(2**31, size=count)

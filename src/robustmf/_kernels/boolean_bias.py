@@ -30,14 +30,17 @@ def newton_step(
         curvature = spread * spread * max(sums[2, i], 0.0) + max(slope * (2 * rate[i] - 1), 0.0)
         shrink = 1 / (1 + curvature * variance)
         offset = math.log(rate[i] / (1 - rate[i])) - mean
-        step = (slope * variance - offset) * shrink
+        # The two sides can trade a common factor. Plain modes drift along that ridge and lose
+        # evidence with every step; this term stands for the slope of Laplace's determinant.
+        tilted = slope + (1 - shrink) * spread
+        step = (tilted * variance - offset) * shrink
         step = min(max(step, -LONGEST_STEP), LONGEST_STEP)
         step = min(max(step, LOWEST_LOGIT - mean - offset), HIGHEST_LOGIT - mean - offset)
         moved = offset + step
         stepped[i] = 1 / (1 + math.exp(-mean - moved))
         rise += step * (slope - step * curvature / 2)
         cost += (moved * moved / variance - math.log(shrink)) / 2
-        pull += (slope + curvature * offset) * shrink
+        pull += (tilted + curvature * offset) * shrink
         weight += curvature * shrink
         scatter += moved * moved
         freedom += 1 - shrink

@@ -60,7 +60,7 @@ def draw_memberships(
         # The zeros of this line in each group, and in each pattern.
         n_touched = 0
         for at in range(lines.start[i] if lines.implied else lines.split[i], lines.start[i + 1]):
-            g = groups.label[lines.index[at]]
+            g = groups.label[lines.other[at]]
             touched[n_touched] = g
             n_touched += listed[g] == 0
             listed[g] += sign
@@ -74,8 +74,8 @@ def draw_memberships(
         # The ones that some pattern could cover.
         n_ones = 0
         for at in range(lines.start[i], lines.split[i]):
-            ones[n_ones] = lines.index[at]
-            g = groups.label[lines.index[at]]
+            ones[n_ones] = lines.other[at]
+            g = groups.label[lines.other[at]]
             n_ones += groups.pattern_start[g] < groups.pattern_start[g + 1]
 
         draws = uniform[i % len(uniform)]
@@ -164,7 +164,7 @@ def tally(
         value = slope = curvature = 0.0
         shown = quiet = 1.0
         for at in range(lines.start[i], lines.start[i + 1]):
-            j = lines.index[at]
+            j = lines.other[at]
             k, silent = first[groups.label[j]], 1 - bias[i] * other_bias[j]
             weight = -implied
             if at < lines.split[i]:

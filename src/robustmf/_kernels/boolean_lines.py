@@ -13,15 +13,15 @@ from robustmf._jit import compiled, scalar
 
 
 class Lines(NamedTuple):
-    """Line i has ones at `index[start[i]:split[i]]` and other cells up to `start[i + 1]`.
+    """Line i lists where it meets `other[start[i]:start[i + 1]]`; its ones end at `split[i]`.
 
-    If `implied` is 1 those others are missing and every unlisted cell is a zero. If it is 0 they
-    are zeros and every unlisted cell is missing.
+    If `implied` is 1 the rest of the list is missing and every unlisted cell is a zero. If it is 0
+    the rest are zeros and every unlisted cell is missing.
     """
 
     start: np.ndarray
     split: np.ndarray
-    index: np.ndarray
+    other: np.ndarray
     implied: float
 
 

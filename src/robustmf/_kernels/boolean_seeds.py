@@ -36,11 +36,11 @@ def follow_residuals(
             zero_squares += implied * w * w
             for at in range(lines.start[i], lines.split[i]):
                 residual = 1 / chance[at] - 1
-                total[lines.index[at]] += w * (residual + implied)
-                square[lines.index[at]] += w * w * (residual * residual - implied)
+                total[lines.other[at]] += w * (residual + implied)
+                square[lines.other[at]] += w * w * (residual * residual - implied)
             for at in range(lines.split[i], lines.start[i + 1]):
-                total[lines.index[at]] -= w * sign
-                square[lines.index[at]] += w * w * sign
+                total[lines.other[at]] -= w * sign
+                square[lines.other[at]] += w * w * sign
     mean = spread = top = 0.0
     for j in range(n):
         total[j] = (total[j] - zeros) / math.sqrt(max(square[j] + zero_squares, 0.0) + 1)
@@ -77,7 +77,7 @@ def weigh_lines(
         if weight[i] > 0:
             zeros += implied * weight[i]
             w, start, split = weight[i], lines.start[i], lines.split[i]
-            before, index = chance[start:split], lines.index[start:split]
+            before, index = chance[start:split], lines.other[start:split]
             for c in range(len(before)):  # Apart from the scatter, so that it vectorises.
                 after = shows + hides * before[c]
                 odds_of[c] = log(after / before[c])
@@ -87,7 +87,7 @@ def weigh_lines(
                 sums[index[c], 1] += w * fired_in[c]
                 sums[index[c], 2] -= w * implied
             for at in range(lines.split[i], lines.start[i + 1]):
-                sums[lines.index[at], 2] += weight[i] * sign
+                sums[lines.other[at], 2] += weight[i] * sign
     size = 0.0
     for j in range(n):
         size += crossing[j]
@@ -118,5 +118,5 @@ def explain(
     for i in range(len(weight)):
         if weight[i] > 0:
             for at in range(lines.start[i], lines.split[i]):
-                fires = weight[i] * crossing[lines.index[at]] * (1 - dropout)
+                fires = weight[i] * crossing[lines.other[at]] * (1 - dropout)
                 chance[at] += (1 - chance[at]) * fires

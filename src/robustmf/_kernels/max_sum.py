@@ -16,18 +16,18 @@ def sweep(
     cell_odds: np.ndarray,
     to_row: np.ndarray,
     to_column: np.ndarray,
-    row_belief: np.ndarray,
-    column_belief: np.ndarray,
-    row_total: np.ndarray,
-    column_total: np.ndarray,
+    belief: tuple[np.ndarray, ...],
+    totals: tuple[np.ndarray, ...],
     step: np.float32,
 ) -> float:
     """Move the messages Φ (`to_row`) and Ψ (`to_column`) by `step` towards their updates.
 
     Row i holds cells `start[i]` to `start[i + 1]`, and its messages are one patterns x cells block.
-    A row that holds every column holds them in order. Beliefs and totals are patterns x lines;
-    the new messages are added to the totals. Returns the summed size of the undamped changes.
+    A row that holds every column holds them in order. Beliefs and totals are patterns x lines, for
+    rows and for columns; the new messages are added to the totals.
+    Returns the summed size of the undamped changes.
     """
+    (row_belief, column_belief), (row_total, column_total) = belief, totals
     n_patterns, n_columns = column_belief.shape
     positive, best = np.zeros(n_columns, np.float32), np.zeros(n_columns, np.float32)
     runner_up = np.zeros(n_columns, np.float32)
@@ -71,7 +71,7 @@ def sweep(
                 total += phi[c]
                 moved += abs(phi_change) + abs(psi_change)
             row_total[k, i] += total
-            change += moved
+            change += float(moved)
             if width < n_columns:
                 for c in range(width):
                     column_total[k, columns[c]] += psi[c]

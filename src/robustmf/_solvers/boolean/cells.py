@@ -42,18 +42,22 @@ class Cells:
         return self.shape[1 - axis] - others if lines.implied else self.count_ones(axis) + others
 
     def ones(self) -> sparse.csr_array:
-        return self._listed(ones=True)
+        return listed_matrix(self.lines[0], self.shape[1], ones=True)
 
     def others(self) -> sparse.csr_array:
         """The missing cells if zeros are implied, and otherwise the zeros."""
-        return self._listed(ones=False)
+        return listed_matrix(self.lines[0], self.shape[1], ones=False)
 
-    def _listed(self, ones: bool) -> sparse.csr_array:
-        start, split, index, _ = self.lines[0]
-        lengths = np.c_[split - start[:-1], start[1:] - split].astype(np.int64)
-        wanted = np.repeat(np.tile([ones, not ones], len(split)), lengths.ravel())
-        pointers = np.r_[0, np.cumsum(lengths[:, 0 if ones else 1])]
-        return sparse.csr_array((np.ones(pointers[-1], bool), index[wanted], pointers), self.shape)
+
+def listed_matrix(
+    lines: Lines, width: int, ones: bool, values: np.ndarray | None = None
+) -> sparse.csr_array:
+    """The ones, or the other listed cells, holding True or their entries of `values`."""
+    lengths = np.diff(np.c_[lines.start[:-1], lines.split, lines.start[1:]]).astype(np.int64)
+    wanted = np.repeat(np.tile([ones, not ones], len(lengths)), lengths.ravel())
+    pointers = np.append(0, lengths[:, 0 if ones else 1].cumsum())
+    data = np.ones(pointers[-1], bool) if values is None else values[wanted]
+    return sparse.csr_array((data, lines.other[wanted], pointers), (len(lengths), width))
 
 
 def _list_lines(

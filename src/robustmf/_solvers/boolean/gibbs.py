@@ -128,7 +128,7 @@ def chance_of_ones(cells: Cells, state: State, axis: int) -> np.ndarray:
     """The probability that the state gives each listed one."""
     state = state.ordered()
     lines, groups = cells.lines[axis], group_lines(state.member[1 - axis])
-    chance = np.ones(len(lines.index), np.float32)
+    chance = np.ones(len(lines.other), np.float32)
     rates = state.bias[axis].rate, state.bias[1 - axis].rate
     line_sums(lines, groups, *rates, state.dropout, state.member[axis], chance)
     return chance

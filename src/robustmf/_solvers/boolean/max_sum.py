@@ -47,7 +47,7 @@ class Messages:
 def bytes_needed(cells: Cells, n_patterns: int) -> tuple[float, float]:
     """The memory that restarts share, and that each takes."""
     lines = cells.lines[0]
-    n_cells = cells.shape[0] * cells.shape[1] if lines.implied else len(lines.index)
+    n_cells = cells.shape[0] * cells.shape[1] if lines.implied else len(lines.other)
     return 10.0 * n_cells, (8.0 * n_patterns + 32) * n_cells
 
 
@@ -96,8 +96,8 @@ def pass_messages(graph: Graph, state: Messages, odds: np.ndarray, settings: Set
         np.full_like(belief, np.log(prior / (1 - prior)))
         for belief, prior in zip(state.belief, settings.priors, strict=True)
     ]
-    messages, step = (state.to_row, state.to_column), np.float32(settings.step)
-    change = sweep(graph.start, graph.lines[1], odds, *messages, *state.belief, *totals, step)
+    arrays = graph.start, graph.lines[1], odds, state.to_row, state.to_column
+    change = sweep(*arrays, tuple(state.belief), tuple(totals), np.float32(settings.step))
     state.belief = totals
     return change / max(2 * len(state.to_row), 1)
 
@@ -125,7 +125,7 @@ def step(graph: Graph, state: Messages, settings: Settings) -> tuple[Messages, R
     state.covered = covered
     if settings.fit_bias:
         state.bias = update_bias(graph, covered, state.bias)
-    change = changed / max(np.count_nonzero(graph.observed), 1)
+    change = changed / max(int(graph.observed.sum()), 1)
     return state, {"change": change, "gain": float(odds.sum(where=covered, dtype=float))}
 
 

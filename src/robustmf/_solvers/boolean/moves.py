@@ -10,6 +10,8 @@ from robustmf._solvers.boolean.cells import Cells
 from robustmf._solvers.boolean.gibbs import State
 from robustmf._solvers.boolean.seeds import Candidate, Seeder
 
+SPLITS_TRIED = 4
+
 
 def add(cells: Cells, state: State, rng: Generator) -> State | None:
     """Add the blocks that the residuals hold."""
@@ -21,8 +23,13 @@ def add(cells: Cells, state: State, rng: Generator) -> State | None:
 
 def add_hidden(cells: Cells, state: State, rng: Generator) -> State | None:
     """Add blocks that stand out once the bias, which has absorbed part of them, is flatter."""
-    seeder = Seeder(cells, _flattened(state, 0.35) if state.fit_bias else state)
+    seeder = Seeder(cells, _flattened(state, rng.uniform(0.3, 0.6)) if state.fit_bias else state)
     return _adding(state, seeder.propose(3, 8, rng), rng)
+
+
+def add_pairs(cells: Cells, state: State, rng: Generator) -> State | None:
+    """Add narrow blocks, such as three items that are bought together."""
+    return _adding(state, Seeder(cells, state).propose_from_pairs(), rng)
 
 
 def release(cells: Cells, state: State, rng: Generator) -> State | None:
@@ -47,19 +54,28 @@ def merge(cells: Cells, state: State, rng: Generator) -> State | None:
         return None
     chosen = np.argmax(alike * rng.uniform(0.8, 1, alike.shape))
     pair = list(divmod(int(chosen), state.n_patterns))
-    joined = [member[:, pair].any(axis=1, keepdims=True) for member in state.member]
+    joined = [member[:, pair].max(axis=1, keepdims=True) for member in state.member]
     return state.without(pair).adding(joined, state.dropout[pair].mean(keepdims=True))
 
 
 def split(cells: Cells, state: State, rng: Generator) -> State | None:
-    """Take out a pattern, most likely a large and patchy one, and grow two in its place."""
+    """Replace a patchy pattern with its densest part and with what that part leaves."""
     if not state.n_patterns:
         return None
     rows, columns = (member.sum(axis=0) + 1 for member in state.member)
-    doubt = rows * columns * state.dropout[:-1] ** 3
-    k = int(rng.choice(state.n_patterns, p=doubt / doubt.sum()))
-    rest, within = state.without([k]), [member[:, k] for member in state.member]
-    return _adding(rest, Seeder(cells, rest).propose(2, 4, rng, within), rng)
+    patchiness = rows * columns * state.dropout[:-1] ** 3 * rng.exponential(size=state.n_patterns)
+    seeder = Seeder(cells, state)
+    blocks = {k: [m[:, k] for m in state.member] for k in np.argsort(-patchiness)[:SPLITS_TRIED]}
+    parts = {k: seeder.densest_part(block, rng) for k, block in blocks.items()}
+    k = max(parts, key=lambda k: parts[k].gain / parts[k].cost)
+    if parts[k].gain < 0.2 * parts[k].cost:
+        return None
+    rest = state.without([int(k)])
+    seeder = Seeder(cells, rest)
+    first = seeder.refine(parts[k].weight, parts[k].dropout)
+    seeder.take(first)
+    second = seeder.refine([inside.astype(float) for inside in blocks[k]], state.dropout[k])
+    return _adding(rest, [first, second], rng)
 
 
 def lines_in_common(member: np.ndarray) -> np.ndarray:

@@ -11,7 +11,16 @@ from robustmf._solvers.boolean.gibbs import State
 from robustmf._solvers.boolean.posterior import Fit, summarize
 from robustmf._solvers.driver import Record, Run, iterate
 
-MOVES = (moves.add, moves.add_hidden, moves.release, moves.merge, moves.drop, moves.split)
+MOVES = (
+    moves.add,
+    moves.add_hidden,
+    moves.add_pairs,
+    moves.release,
+    moves.merge,
+    moves.drop,
+    moves.split,
+    moves.add_hidden,
+)
 MOST_SWEEPS = 30
 
 
@@ -24,8 +33,9 @@ class Settings(NamedTuple):
 
 class Search(NamedTuple):
     best: State
-    # How many of MOVES have been tried since the last real gain.
-    tried: int
+    move: int
+    # Moves tried since the last real gain.
+    failures: int
 
 
 def restart(seed: int, cells: Cells, settings: Settings) -> tuple[Fit, Run]:
@@ -34,7 +44,7 @@ def restart(seed: int, cells: Cells, settings: Settings) -> tuple[Fit, Run]:
     *_, background = _draws(cells, gibbs.init(cells, settings.fit_bias), 3, rng)
     run = iterate(
         lambda search: step(cells, search, settings.most_patterns, rng),
-        Search(background, 0),
+        Search(background, 0, 0),
         settings.max_iter,
         0,
         "Finding patterns",
@@ -54,16 +64,17 @@ def doubt(probability: list[np.ndarray]) -> float:
 def step(
     cells: Cells, search: Search, most_patterns: int, rng: np.random.Generator
 ) -> tuple[Search, Record]:
-    best, tried = search.best, search.tried + 1
-    trial = MOVES[search.tried](cells, best, rng)
+    """Try one move. It is tried again if it gains, and otherwise the next takes its turn."""
+    best, move, failures = search
+    trial, gained = MOVES[move](cells, best, rng), False
     if trial:
         trial = settle(cells, trial, most_patterns, best.evidence, rng)
         gain = trial.evidence - best.evidence
-        if gain > 3 * _noise(best) or (gain > 0 and trial.n_patterns > best.n_patterns):
-            tried = 0
+        gained = gain > (0 if trial.n_patterns > best.n_patterns else 3 * _noise(best))
         best = trial if gain > 0 else best
+    move, failures = (move, 0) if gained else ((move + 1) % len(MOVES), failures + 1)
     record = {"evidence": best.evidence, "n_patterns": best.n_patterns}
-    return Search(best, tried), {**record, "change": len(MOVES) - tried}
+    return Search(best, move, failures), {**record, "change": len(MOVES) - failures}
 
 
 def settle(
