@@ -1,8 +1,10 @@
 """Time RobustPCA and PCP beside rpca and pyrpca: python benchmarks/matrices.py [--large]"""
 
 import argparse
+import io
 import time
 from collections.abc import Callable
+from contextlib import redirect_stdout
 
 import numpy as np
 import pyrpca
@@ -25,7 +27,8 @@ def ours(name: str) -> Method:
 
 
 def by_rpca(X: np.ndarray, rank: int) -> np.ndarray:
-    model = rpca.RobustPCA(n_components=rank, verbose=False).fit(X)
+    with redirect_stdout(io.StringIO()):
+        model = rpca.RobustPCA(n_components=rank, verbose=False).fit(X)
     return model.low_rank_ + model.mean_
 
 

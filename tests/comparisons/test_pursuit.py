@@ -47,7 +47,8 @@ def test_a_bound_on_the_rank_raises_the_threshold_to_the_next_value():
 def test_the_multiplier_proves_the_answer_optimal(shape, softness):
     data, sparsity = planted(shape, missing=0.1), 70**-0.5
     run = solved(data, pursuit.Loss(sparsity, softness))
-    low_rank, multiplier = run.state.cells.astype(float), run.state.dual / run.state.step
+    low_rank = run.state.cells.astype(float)
+    multiplier = (run.state.target - low_rank) / run.state.step
     residual, slack = data - low_rank, 0.01 * sparsity
 
     # It is a subgradient of the nuclear norm, and leaves the free means alone...
@@ -73,10 +74,20 @@ def test_stable_pursuit_agrees_with_alternating_minimisation():
 
 @pytest.mark.parametrize("residual", [-7.0, -0.4, 0.0, 0.1, 0.6, 3.0])
 def test_eliminating_the_sparse_part_leaves_hubers_loss_or_the_absolute_value(residual):
-    sparse, cell = np.linspace(-8, 8, 16001), np.array([residual])
+    sparse, cell = np.linspace(-8, 8, 16001), np.float32([[residual, np.nan]])
     least = np.min((residual - sparse) ** 2 / (2 * 1.5) + 0.4 * abs(sparse))
-    assert pursuit.Loss(0.4, 1.5).total(cell) == pytest.approx(least, abs=1e-6)
-    assert pursuit.Loss(0.4).total(cell) == pytest.approx(0.4 * abs(residual))
+    assert pursuit.Loss(0.4, 1.5).total(cell, np.zeros_like(cell)) == pytest.approx(least, abs=1e-6)
+    assert pursuit.Loss(0.4).total(cell, np.zeros_like(cell)) == pytest.approx(0.4 * abs(residual))
+
+
+def test_the_kernel_takes_a_relaxed_proximal_step():
+    data = planted((7, 37), missing=0.2)
+    target, cells = np.random.default_rng(0).standard_normal((2, 7, 37), np.float32)
+    dual = 0.5 * (target.astype(float) - cells)
+    pull = np.nan_to_num(np.clip((data - cells + dual) * 3 / (3 + 1), -0.4 * 3, 0.4 * 3))
+    sums = pursuit.Loss(0.4, 1.0).aim(target, cells, data, step=3.0, rescale=0.5)
+    np.testing.assert_allclose(sums, [np.sum(pull**2), np.sum((pull - dual) ** 2)], rtol=1e-5)
+    np.testing.assert_allclose(target, cells + dual + 1.6 * (pull - dual), atol=1e-5)
 
 
 def test_default_tolerance_is_near_the_optimum():
