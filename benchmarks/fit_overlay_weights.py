@@ -58,7 +58,7 @@ def draw_over(pixels, ink, rng):
     return add_text(
         pixels,
         ink,
-        round(10 * 4.4 ** rng.random()),
+        round(9 * 5 ** rng.random()),
         caption=rng.random() < 0.5,
         font=str(font) if rng.random() < 0.7 else None,
         antialias=rng.random() < 0.8,
@@ -80,7 +80,7 @@ def examples(pixels, drawn, true_ink):
         if drawn.any() and np.abs(ink - true_ink).max() > 0.1:
             continue
         strokes = Strokes(pixels, ink, tolerance)
-        if strokes.count and strokes.core.sum() >= 30:
+        if strokes.core.sum() >= 30:
             measures, marks = strokes.measures(), strokes.labels[strokes.core] - 1
             cores = np.bincount(marks)
             share = np.bincount(marks, drawn[strokes.core]) / cores
@@ -105,9 +105,10 @@ def main():
 
     measures, labels, weights = zip(*found, strict=True)
     X = np.vstack([np.hstack(list(named.values())) for named in measures])
-    scaler = StandardScaler().fit(X)
-    model = LogisticRegression(C=2, max_iter=500)
-    model.fit(scaler.transform(X), np.concatenate(labels), np.concatenate(weights))
+    weights = np.concatenate(weights)
+    scaler = StandardScaler().fit(X, sample_weight=weights)
+    model = LogisticRegression(C=1, max_iter=500)
+    model.fit(scaler.transform(X), np.concatenate(labels), weights)
     coefficients = model.coef_[0] / scaler.scale_
     print(f"INTERCEPT = {model.intercept_[0] - coefficients @ scaler.mean_:.2f}\nWEIGHTS = {{")
     for name, row in zip(measures[0], coefficients.reshape(-1, 3), strict=True):

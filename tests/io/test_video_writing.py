@@ -41,8 +41,11 @@ def test_lossless_video_keeps_values_odd_sizes_and_times(tmp_path, channels, dty
 def test_masks_are_0_and_255_under_any_name(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     masks = np.random.default_rng(0).random((5, 17, 23)) < 0.5
+    masks[[0, 2, 4]] = False
     path = write_all(lossless_video, tmp_path.joinpath("12:30 %d.mkv").relative_to(tmp_path), masks)
-    np.testing.assert_array_equal(decode(path.absolute())[0], masks * 255)
+    found, times = decode(path.absolute())
+    np.testing.assert_array_equal(found, masks * 255)
+    assert times == pytest.approx(TIMES)
 
 
 @pytest.mark.parametrize("colour", [(200, 40, 90), 230])

@@ -61,7 +61,6 @@ def _blend(
     picture: np.ndarray, cover: Image.Image, color: ArrayLike
 ) -> tuple[np.ndarray, np.ndarray]:
     opacity = np.asarray(cover) / 255
-    share, ink = (opacity, np.mean(color)) if picture.ndim == 2 else (opacity[..., None], color)
-    return np.rint(picture + share * (np.asarray(ink, float) - picture)).astype(
-        np.uint8
-    ), opacity > 0
+    ink = np.asarray(color, float)
+    share, ink = (opacity, ink.mean()) if picture.ndim == 2 else (opacity[..., None], ink)
+    return np.rint(picture + share * (ink - picture)).astype(np.uint8), opacity > 0

@@ -6,29 +6,40 @@ import numpy as np
 from scipy import ndimage
 
 from robustmf.image.smooth import bend_least, local_mean, spread
-from robustmf.image.strokes import EXACT, NEAR, SQUARE, Strokes, distance_to, grown, likely_inks
+from robustmf.image.strokes import (
+    EXACT,
+    NEAR,
+    SQUARE,
+    Strokes,
+    distance_to,
+    grown,
+    likely_inks,
+    without_dips,
+)
 
 # Log-odds that a mark is drawn, for each measure of it, of its word and of all marks of its ink.
 # benchmarks/fit_overlay_weights.py fits these by logistic regression.
-INTERCEPT = -2.89
+INTERCEPT = -4.17
 WEIGHTS = {
-    "exact": (2.22, 1.32, -0.18),
-    "exact and unclipped": (0.09, 0.45, 0.43),
-    "contrast": (1.12, 1.15, 1.44),
-    "uneven surroundings": (-0.3, -0.18, -2.54),
-    "rough surroundings": (0.05, 0.13, 1.28),
-    "follows the texture": (-2.2, 0.19, 1.33),
-    "look-alikes nearby": (-0.05, 0.17, 0.49),
-    "touches a broad area": (-1.06, 0.32, -2.04),
-    "sharp": (2.43, 0.49, 2.03),
-    "faint edge": (-4.49, -0.1, 1.66),
-    "much outline": (35.05, 23.67, 142.26),
-    "solid": (0.96, 0.63, 0.76),
-    "long": (0.5, -0.07, -0.94),
-    "large": (-0.3, -0.08, 0.55),
+    "exact": (2.17, -0.23, -1.41),
+    "exact and unclipped": (0.87, 0.88, 0.88),
+    "reaches the ink": (0.38, 1.0, 2.33),
+    "contrast": (1.33, 0.57, 0.32),
+    "uneven surroundings": (-0.37, -0.28, -2.39),
+    "rough surroundings": (-0.01, 0.8, 0.91),
+    "follows the texture": (-1.33, -1.08, -0.3),
+    "look-alikes nearby": (-0.13, 0.08, 0.19),
+    "touches a broad area": (-0.97, -0.68, -0.9),
+    "sharp": (1.97, 0.91, 1.57),
+    "faint edge": (-2.03, -0.61, 3.26),
+    "much outline": (33.71, 0.16, 120.19),
+    "solid": (0.98, 0.55, 0.66),
+    "long": (0.52, 0.07, -0.87),
+    "large": (-0.27, -0.0, 0.16),
 }
-# An ink is real once this many pixels have these log-odds. Its other marks then need far less.
-_SURE_PIXELS, _SURE, _LIKELY = 50, 1.5, -1.5
+# An ink is real if a few pixels surely have it, or a share of the picture does at about even odds.
+_SURE, _FEW = 1.5, 35
+_EVEN, _SHARE = -0.5, 0.02
 
 
 class Overlay(NamedTuple):
@@ -41,12 +52,16 @@ def find_overlays(pixels: np.ndarray) -> list[Overlay]:
     overlays: list[Overlay] = []
     for ink, tolerance in list(likely_inks(pixels)):
         strokes = Strokes(pixels, ink, tolerance)
-        if not strokes.count or strokes.core.sum() < _SURE_PIXELS:
+        if strokes.core.sum() < _FEW:
             continue
         evidence = sum(values @ WEIGHTS[name] for name, values in strokes.measures().items())
         log_odds = np.r_[-np.inf, INTERCEPT + evidence][strokes.labels]
-        if np.sum(log_odds[strokes.core] > _SURE) >= _SURE_PIXELS:
-            overlays.append(Overlay(ink, _extent(pixels, strokes, log_odds > _LIKELY)))
+        cores = log_odds[strokes.core]
+        widespread = len(cores) > _SHARE * log_odds.size and np.median(cores) > _EVEN
+        if widespread or np.sum((log_odds > _SURE) & (strokes.distance <= NEAR)) >= _FEW:
+            # Marks far less likely than the ink's best are the picture's own.
+            bar = np.clip(np.quantile(cores[cores > _EVEN], 0.75) - 2.5, -1.5, 0.5)
+            overlays.append(Overlay(ink, _extent(pixels, strokes, log_odds > bar)))
             pixels = spread(pixels, overlays[-1].mask[..., None])
     return overlays
 
@@ -66,22 +81,23 @@ def _extent(pixels: np.ndarray, strokes: Strokes, marks: np.ndarray) -> np.ndarr
     inset = ndimage.distance_transform_cdt(marks)
     spine = marks & (inset == ndimage.maximum_filter(inset, 3))
     width = min(2 * int(np.quantile(inset[spine], 0.9)) + 3, strokes.width)
-    behind = ndimage.grey_closing(distance, width)
+    behind = without_dips(distance, width)
     depth = behind - distance
     cover = depth / np.maximum(behind, NEAR)
 
     nearby = grown(marks, strokes.width)
     exact = (distance <= EXACT) & (depth > 0)
     pure = ndimage.binary_propagation(exact & (marks | nearby & (depth > NEAR)), SQUARE, exact)
-    if pure.sum() > np.sum(marks & strokes.core) / 2 and _is_crisp(pure, cover):
+    if pure.sum() > np.sum(marks & strokes.core) / 3 and _is_crisp(pure, cover):
         return pure
 
-    core = pure | (marks & strokes.core & (depth > NEAR))
+    core = pure | (marks & strokes.core & (distance <= 2 * NEAR) & (depth > NEAR))
     # Dots and small letters may never reach the ink. They count if the picture's own detail
     # seldom comes as close to it.
     own = np.nan_to_num(local_mean(cover**2, ~grown(marks, 2), 3 * strokes.width))
     faint = (cover > 0.3) & (cover**2 > 16 * own) & (depth > 2 * NEAR)
     seeds = core | (faint & nearby & (cover > 0.45) & (depth > 4 * NEAR))
+    seeds |= marks & strokes.core & (cover**2 > 9 * own)
     suspects = grown(ndimage.binary_propagation(seeds, SQUARE, faint))
     holes = suspects[..., None]
     guess = distance_to(bend_least(spread(pixels, holes), holes), strokes.ink)

@@ -25,7 +25,7 @@ def _stuck(plane: np.ndarray) -> np.ndarray:
     lone = ndimage.minimum_filter(above, footprint=[[0, 1, 0], [1, 0, 1], [0, 1, 0]]) > _JUMP
     # Noise ignores the picture, so where a cell's neighbours are far off it has its usual rate.
     certain = lowest & lone
-    if not _widespread(certain):
+    if not _widespread(certain, lone, 1e-4):
         return np.zeros_like(lowest)
     rate = certain.sum() / lone.sum()
     others = _WINDOW**2 - 1
@@ -44,14 +44,18 @@ def _impulses(plane: np.ndarray) -> np.ndarray:
     ring[1, 1] = False
     low, high = (f(plane, footprint=ring) for f in (ndimage.minimum_filter, ndimage.maximum_filter))
     beyond = np.maximum(plane - high, low - plane)
-    if not _widespread(beyond > _JUMP / 2 + 2 * (high - low), share=3e-4):
+    if not _widespread(beyond > _JUMP / 2 + 2 * (high - low), high - low < _JUMP, 3e-4):
         return np.zeros(plane.shape, bool)
     error = np.abs(plane - ndimage.median_filter(plane, 3))
     return error > 0.06 + 4 * ndimage.median_filter(error, _WINDOW)
 
 
-def _widespread(cells: np.ndarray, share: float = 1e-4) -> bool:
-    """Whether there are many, and in most parts of the picture, as glints on one object are not."""
-    rows, columns = np.nonzero(cells)
-    parts = np.unique(4 * rows // len(cells) * 4 + 4 * columns // cells.shape[1])
-    return len(rows) > share * cells.size and len(parts) >= 10
+def _widespread(found: np.ndarray, possible: np.ndarray, share: float) -> bool:
+    """Whether they are many, and in most parts where they could show, as glints are not."""
+    height, width = found.shape
+    parts = (4 * np.arange(height)[:, None] // height * 4 + 4 * np.arange(width) // width).astype(
+        "u1"
+    )
+    showing = np.bincount(parts[possible], minlength=16) > found.size / 64
+    hit = np.bincount(parts[found], minlength=16) > 0
+    return found.sum() > max(share * possible.sum(), 9) and hit.sum() >= max(0.6 * showing.sum(), 4)

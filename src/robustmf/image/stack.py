@@ -189,8 +189,7 @@ def _at_full_size(
     if weights.shape != stack.shape[:3]:
         weights = ndimage.minimum_filter(weights, (1, 3, 3))
     rows, columns = (
-        np.arange(full) * small // full
-        for full, small in zip(stack.shape[1:3], weights.shape[1:], strict=True)
+        np.arange(stack.shape[axis]) * weights.shape[axis] // stack.shape[axis] for axis in (1, 2)
     )
     shared, common = np.empty(stack.shape, stack.dtype), np.empty(stack.shape[1:], stack.dtype)
 

@@ -24,6 +24,12 @@ def distance_to(pixels: np.ndarray, other: np.ndarray) -> np.ndarray:
     return reduce(np.maximum, np.moveaxis(np.abs(pixels - other), 2, 0))
 
 
+def without_dips(values: np.ndarray, width: int) -> np.ndarray:
+    """Level the dips narrower than `width`, but not a border along the picture's edge."""
+    padded = np.pad(values, width, "edge")
+    return ndimage.grey_closing(padded, width)[width:-width, width:-width]
+
+
 def likely_inks(pixels: np.ndarray) -> Iterator[tuple[np.ndarray, float]]:
     """Colours that stand out from their surroundings unusually often, each with a tolerance."""
     channels = pixels.shape[2]
@@ -40,10 +46,11 @@ def likely_inks(pixels: np.ndarray) -> Iterator[tuple[np.ndarray, float]]:
     cells = levels // 16 @ 16 ** np.arange(channels)
     in_cell = np.bincount(cells, minlength=1)
     # Lossless ink is one colour, far commoner than those beside it.
-    spikes = np.flatnonzero((counts >= 30) & (counts > 0.15 * in_cell[cells[first]]))
+    spikes = np.flatnonzero((counts >= 30) & (counts > 0.25 * in_cell[cells[first]]))
     spikes = first[spikes[np.argsort(-counts[spikes])[:12]]]
     yield from ((colours[index], EXACT) for index in spikes)
-    # JPEG scatters it over nearby colours.
+    # JPEG scatters it over nearby colours, and then only a vivid one can be told from the picture.
+    in_cell = np.bincount(cells[np.ptp(colours, axis=1) > 0.5], minlength=1)
     for cell in np.argsort(-in_cell)[:2]:
         if in_cell[cell] >= 100 and cell not in cells[spikes]:
             yield np.median(colours[cells == cell], axis=0), NEAR
@@ -56,7 +63,7 @@ def widest_stroke(shape: tuple[int, ...]) -> int:
 class Strokes:
     """The connected marks of `ink` that are narrower than `widest_stroke`, labelled from 1.
 
-    A mark's `core` has the ink's colour, and its `mask` is at least half covered by it.
+    A mark's `core` has about the ink's colour, and its `mask` is at least half covered by it.
     """
 
     def __init__(self, pixels: np.ndarray, ink: np.ndarray, tolerance: float) -> None:
@@ -65,15 +72,16 @@ class Strokes:
         self.distance = distance_to(pixels, ink)
         # A camera also makes its darkest and its brightest value exactly, by clipping.
         self.clipped = ink.min() > pixels.max() - NEAR or ink.max() < pixels.min() + NEAR
-        self.count = 0
-        inked = self.distance <= tolerance
-        if inked.any():
-            # How far from the ink the picture would be without its thin marks.
-            self.behind = ndimage.grey_closing(self.distance, self.width)
-            self.core = inked & (self.behind > _VISIBLE)
-            covered = self.distance < self.behind / 2
-            self.mask = ndimage.binary_dilation(self.core, SQUARE, 4, covered)
-            self.labels, self.count = ndimage.label(self.mask, SQUARE)
+        # How far from the ink the picture would be without its thin marks.
+        self.behind = without_dips(self.distance, self.width)
+        self.core = (self.distance <= tolerance) & (self.behind > _VISIBLE)
+        if self.clipped:
+            # A stroke thinner than a pixel, as in small letters, never quite reaches the ink.
+            beside = without_dips(self.distance, 3)
+            self.core |= (self.distance < 0.45 * beside) & (beside - self.distance > 0.2)
+        covered = self.distance < self.behind / 2
+        self.mask = ndimage.binary_dilation(self.core, SQUARE, 4, covered)
+        self.labels, self.count = ndimage.label(self.mask, SQUARE)
 
     def measures(self) -> dict[str, np.ndarray]:
         """By name, marks x 3: the mean over a mark, over its word, and over all the marks."""
@@ -124,6 +132,7 @@ class Strokes:
         return {
             "exact": exact,
             "exact and unclipped": exact & (not self.clipped),
+            "reaches the ink": distance[core] <= NEAR,
             "contrast": np.log(contrast + 0.02),
             "uneven surroundings": np.log(np.sqrt(variance) + 0.005),
             "rough surroundings": np.log(texture[0] + 1e-5) / 2,

@@ -23,6 +23,8 @@ _FORMATS = (
 _OPTIONS = {"format_whitelist": _FORMATS, "protocol_whitelist": "none"}
 # Other containers have no index: a seek in them can land after the frame asked for.
 _INDEXED = ("mov", "matroska")
+# The length of the others is estimated from what is there, so it cannot show a loss.
+_LENGTH_IN_HEADER = (*_INDEXED, "avi", "flv", "asf", "mxf")
 
 
 class VideoFile(FrameSource):
@@ -112,7 +114,8 @@ class VideoFile(FrameSource):
 
     def _note_losses(self, decoder: "_Decoder", stated: float, decoded: float) -> None:
         # Sound may outlast the pictures, and a stated length is often a frame or two out.
-        if stated - decoder.seconds_reached > 2.5 / self.rate:
+        short = stated - decoder.seconds_reached > 2.5 / self.rate
+        if short and decoder.container.format.name.startswith(_LENGTH_IN_HEADER):
             self.notes = [
                 f"{self.name} is cut short: {decoded:.2f} s of its {stated:.2f} s could be read, "
                 f"so about {round((stated - decoded) * self.rate)} frames are lost"
@@ -146,8 +149,11 @@ class VideoFile(FrameSource):
                     f"{self.name} is not a video that can be read: it is another kind of file "
                     "(text, a playlist), or a recording that stopped before its index was written"
                 ) from error
-            with container:
-                yield container, self._video_stream(container)
+            try:
+                with container:
+                    yield container, self._video_stream(container)
+            except av.FFmpegError as error:
+                raise ValueError(f"{self.name} cannot be decoded: {error.strerror}") from error
 
     def _video_stream(self, container: InputContainer) -> av.VideoStream:
         for stream in container.streams.video:
@@ -189,7 +195,7 @@ class _Decoder:
                     self.damaged += 1
                 else:
                     yield packet
-        except av.InvalidDataError:
+        except av.FFmpegError:
             self.damaged += 1
         yield None  # Flushes the frames that the decoder still holds.
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import av
 import numpy as np
+from av.container import OutputContainer
 from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
 Write = Callable[[np.ndarray, float], None]
@@ -30,16 +31,25 @@ def lossless_video(path: Path, rate: Fraction) -> Iterator[Write]:
     Pixels are grey, RGB or RGBA, and uint8, uint16 or bool (stored as 0 and 255).
     """
     scaler = VideoReformatter()
+    blank = b""
 
     def write(pixels: np.ndarray, seconds: float) -> None:
+        nonlocal blank
+        # Most masks of a watched scene are empty, and coding one takes as long as any other.
+        empty = pixels.dtype == bool and not pixels.any()
+        if empty and blank:
+            encoder.repeat(blank, seconds)
+            return
         if pixels.dtype == bool:
             pixels = pixels.view(np.uint8) * np.uint8(255)
         given, stored = _LOSSLESS[pixels.shape[2:], pixels.itemsize]
         frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels), given)
         frame.color_range = ColorRange.JPEG
-        encode(scaler.reformat(frame, format=stored, threads=1), seconds)
+        coded = encoder.encode(scaler.reformat(frame, format=stored, threads=1), seconds)
+        blank = coded if empty else blank
 
-    with _encoder(path, "matroska", "ffv1", rate, {}) as encode:
+    # Every frame stands alone, so that it can be repeated.
+    with _encoder(path, "matroska", "ffv1", rate, {"level": "1", "g": "1"}) as encoder:
         yield write
 
 
@@ -62,36 +72,56 @@ def browser_video(path: Path, rate: Fraction, quality: int = 23) -> Iterator[Wri
             dst_color_range=ColorRange.MPEG,
             threads=1,
         )
-        encode(frame, seconds)
+        encoder.encode(frame, seconds)
 
     options = {"preset": "superfast", "crf": str(quality), "bf": "0"}
-    with _encoder(path, "mp4", "libx264", rate, options) as encode:
+    with _encoder(path, "mp4", "libx264", rate, options) as encoder:
         yield write
+
+
+class _Encoder:
+    """One video stream, whose size and format are those of its first frame."""
+
+    def __init__(self, file: OutputContainer, stream: av.VideoStream, rate: Fraction) -> None:
+        self.file, self.stream = file, stream
+        self.duration = round(1 / (rate * _TICK))
+        self.latest = -1
+
+    def encode(self, frame: av.VideoFrame, seconds: float) -> bytes:
+        """Write a frame, and return what the codec put out."""
+        if self.latest < 0:
+            context = self.stream.codec_context
+            context.width, context.height = frame.width, frame.height
+            context.pix_fmt, context.time_base = frame.format.name, _TICK
+            context.colorspace, context.color_range = frame.colorspace, frame.color_range
+            context.thread_count = 1
+        self._stamp(frame, seconds)
+        packets = self.stream.encode(frame)
+        coded = b"".join(map(bytes, packets))
+        self.file.mux(packets)
+        return coded
+
+    def repeat(self, coded: bytes, seconds: float) -> None:
+        packet = av.Packet(coded)
+        self._stamp(packet, seconds)
+        packet.stream, packet.dts, packet.is_keyframe = self.stream, packet.pts, True
+        self.file.mux(packet)
+
+    def _stamp(self, item: av.VideoFrame | av.Packet, seconds: float) -> None:
+        self.latest = max(round(seconds / _TICK), self.latest + 1)
+        item.pts, item.time_base, item.duration = self.latest, _TICK, self.duration
 
 
 @contextmanager
 def _encoder(
     path: Path, container_format: str, codec: str, rate: Fraction, options: dict[str, str]
-) -> Iterator[Callable[[av.VideoFrame, float], None]]:
+) -> Iterator[_Encoder]:
     # An absolute path is never taken for a protocol, and MP4's fast start has to reopen it.
     muxing = {"movflags": "+faststart"} if container_format == "mp4" else {}
     with av.open(str(path.absolute()), "w", container_format, container_options=muxing) as file:
         stream = file.add_stream(codec, rate, options)
         assert isinstance(stream, av.VideoStream)
-        context = stream.codec_context
-        latest = -1
-
-        def encode(frame: av.VideoFrame, seconds: float) -> None:
-            nonlocal latest
-            if latest < 0:
-                context.width, context.height = frame.width, frame.height
-                context.pix_fmt, context.time_base = frame.format.name, _TICK
-                context.colorspace, context.color_range = frame.colorspace, frame.color_range
-                context.thread_count = 1
-            latest = max(round(seconds / _TICK), latest + 1)
-            frame.pts, frame.time_base, frame.duration = latest, _TICK, round(1 / (rate * _TICK))
-            file.mux(stream.encode(frame))
-
-        yield encode
-        if latest >= 0:
+        encoder = _Encoder(file, stream, rate)
+        yield encoder
+        if encoder.latest >= 0:
             file.mux(stream.encode())

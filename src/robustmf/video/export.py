@@ -1,6 +1,7 @@
 """Stream a clip through the model and into files, in memory that does not grow with its length."""
 
 import csv
+import math
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
@@ -10,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from robustmf._memory import require_memory
 from robustmf._progress import report
 from robustmf.io.display import Display, as_rgb, marked
 from robustmf.io.frames import FrameSource
@@ -25,6 +27,8 @@ from robustmf.video.stream import Chunk, separate_stream
 Sink = Callable[[Chunk, Sequence[float]], None]
 
 OPTIONAL_OUTPUTS = ("preview.mp4", "background.mkv", "foreground.mkv", "masks")
+# Between the decoder, the encoders and the sharp background.
+_FULL_FRAMES_HELD = 40
 
 
 @dataclass
@@ -45,6 +49,11 @@ def export(clip: FrameSource, folder: Path, optional: Collection[str], **options
     """
     began = time.perf_counter()
     height, width = clip.shape[:2]
+    require_memory(
+        _FULL_FRAMES_HELD * math.prod(clip.shape) * clip.dtype.itemsize,
+        f"A video of {width} x {height}",
+        "Scale it down first.",
+    )
     digest, activity = Digest(clip.length_hint), Activity()
 
     with ExitStack() as stack:
