@@ -65,7 +65,7 @@ def test_labels_match_the_plain_rules():
 
 
 def test_the_outlier_density_is_normalised():
-    area, _ = integrate.quad(engine.outlier_density, -np.inf, np.inf, args=(0.3,))
+    area, _ = integrate.quad(engine.outlier_density, -np.inf, np.inf, args=(0.3, 0.08))
     assert area == pytest.approx(1)
 
 

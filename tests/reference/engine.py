@@ -28,9 +28,10 @@ def leave_one_out(known, weights, data, precision):
     return residual, variance
 
 
-def outlier_density(residual, variance):
-    breadth = 4 + 4 * variance
-    dip = 0.03 + 0.97 * 2 * residual**2 / (breadth + residual**2)
+def outlier_density(residual, variance, rate):
+    near = np.clip((rate / 0.12) ** 3, 0.03, 1)
+    breadth = 4 - 2.5 * near + 4 * variance
+    dip = near + (1 - near) * 2 * residual**2 / (breadth + residual**2)
     return stats.cauchy.pdf(residual, scale=np.sqrt(breadth)) * dip
 
 
@@ -38,7 +39,7 @@ def outlier_log_odds(residual, variance, trust, own_share, rate):
     own = own_share * (trust * residual**2 / variance - 1)
     variance = variance * np.clip(1 - own, 0.4, 1)
     inlier = stats.t.logpdf(residual, 20, scale=np.sqrt(variance))
-    evidence = np.log(outlier_density(residual, variance)) - inlier
+    evidence = np.log(outlier_density(residual, variance, rate)) - inlier
     return np.log(rate / (1 - rate)) + np.nan_to_num(evidence)
 
 

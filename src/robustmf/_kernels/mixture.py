@@ -8,11 +8,6 @@ from robustmf._jit import scalar
 from robustmf._kernels.portable import Array, across, down, kernel
 from robustmf._math.elementary import HALF, ONE, TWO, ZERO, log, sigmoid
 
-# An outlier's residual r has the density of a Cauchy of squared scale _BREADTH, in standard units,
-# times _NEAR + (1 - _NEAR) 2r² / (_BREADTH + r²). The dip at zero leaves the tail of a precise
-# feature's noise to the inliers, where a plain Cauchy would claim it.
-_BREADTH = float32(4)
-_NEAR = float32(0.03)
 # Inliers are Student-t: near enough to Gaussian to lose nothing on it, yet forgiving.
 DOF = float32(20)
 _DENSITY_CONSTANTS = float32(
@@ -68,8 +63,13 @@ def weigh_evidence(
     trust: Array,
     own_share: float32,
     prior: float32,
+    near: float32,
+    breadth: float32,
 ) -> None:
     """Each cell's log-odds of being an outlier; a missing cell keeps the `prior`.
+
+    An outlier's residual r has the density of a Cauchy of squared scale `breadth`, times
+    near + (1 - near) 2r² / (breadth + r²).
 
     A trusted cell has made up `own_share` of its sample's noise factor. That is taken out again,
     or an outlier in a short sample would excuse itself.
@@ -80,10 +80,10 @@ def weigh_evidence(
             narrow = row_noise[i] * lane_noise[j] + variance[i, j]
             own = own_share * (trust[i, j] * square / narrow - ONE)
             narrow *= max(ONE - own, _LEAST_LEFT) if own > ZERO else ONE
-            broad = _BREADTH + float32(4) * narrow
+            broad = breadth + float32(4) * narrow
             tail = broad + square
             inlier = (DOF + ONE) * log(ONE + square / (DOF * narrow))
-            apart = _NEAR + (ONE - _NEAR) * TWO * square / tail
+            apart = near + (ONE - near) * TWO * square / tail
             ratio = (
                 HALF * (inlier + log(narrow / tail * (broad / tail) * apart * apart))
                 + _DENSITY_CONSTANTS

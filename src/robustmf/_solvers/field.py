@@ -46,6 +46,11 @@ def ising_pull(
     coupling = strength / (2 * max(1, sum(size > 1 for size in shape)))
     pull = np.zeros_like(log_odds)
     for _ in range(rounds):
-        excess = np.tanh((log_odds + pull) / 2) / 2 + (0.5 - rate)
-        pull = coupling * neighbour_sum(excess, shape)
+        # In place, as these arrays are the size of the matrix: tanh(x / 2) = 2 sigmoid(x) - 1.
+        pull += log_odds
+        pull /= 2
+        np.tanh(pull, out=pull)
+        pull += 1 - 2 * rate
+        pull = neighbour_sum(pull, shape)
+        pull *= coupling / 2
     return pull

@@ -27,6 +27,15 @@ class Odds(NamedTuple):
     rate: float  # of outliers
     own_share: float  # of one cell in its sample's noise factor
 
+    def shape(self) -> tuple[float, float]:
+        """The outlier density's `near` and `breadth`, in standard units.
+
+        Rare outliers are taken to be gross: a dip at zero leaves the tails of the noise to the
+        inliers. Common ones have any size, and have widened the standard units themselves.
+        """
+        near = min(max((self.rate / 0.12) ** 3, 0.03), 1)
+        return near, 4 - 2.5 * near
+
 
 class Given(NamedTuple):
     """What every tile is told: the short side, and the parameters that all cells share."""
@@ -142,7 +151,6 @@ def _apply(chain: tuple[Array, ...], array: Array) -> Array:
 
 def outlier_log_odds(verdict: Verdict, row_noise: Array, lane_noise: Array, odds: Odds) -> Array:
     log_odds = np.empty_like(verdict.residual)
-    prior = np.float32(math.log(odds.rate / (1 - odds.rate)))
     mixture.weigh_evidence(
         log_odds,
         verdict.residual,
@@ -150,8 +158,7 @@ def outlier_log_odds(verdict: Verdict, row_noise: Array, lane_noise: Array, odds
         row_noise,
         lane_noise,
         verdict.trust,
-        np.float32(odds.own_share),
-        prior,
+        *map(np.float32, (odds.own_share, math.log(odds.rate / (1 - odds.rate)), *odds.shape())),
     )
     return log_odds
 
