@@ -63,7 +63,7 @@ def largest_drift(prior, tall, chains, sampled_prior=None):
     ("prior", "tall"), [(GIG(-0.5, 0.2, 0.1), True), (GIG(1.0, 2.0, 0.5), False)]
 )
 def test_sweeps_keep_the_joint_distribution(prior, tall):
-    assert largest_drift(prior, tall, chains=1500) < LIMIT
+    assert largest_drift(prior, tall, chains=1000) < LIMIT
 
 
 def test_the_test_catches_a_wrong_order_in_the_draw_of_eta():

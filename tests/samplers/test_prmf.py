@@ -49,6 +49,11 @@ def test_the_structure_and_the_outliers_are_found(shape):
     assert relative_error(fit.transform(X), fit.coordinates_) < 0.02
 
 
+def test_spare_components_do_not_fit_the_outliers():
+    X, truth, _ = make_low_rank(150, 120, 4, random_state=0)
+    assert relative_error(PRMF(8).fit(X).low_rank_, truth) < 0.06
+
+
 def test_noise_free_structure_is_recovered_exactly():
     X, truth, _ = make_low_rank(100, 60, 3, noise=0, random_state=2)
     assert relative_error(PRMF().fit(X).low_rank_, truth) < 1e-3

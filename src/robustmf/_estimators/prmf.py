@@ -5,7 +5,8 @@ from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.utils._param_validation import Interval
+import pandas as pd
+from sklearn.utils._param_validation import Interval, StrOptions
 
 from robustmf._backends.scaling import Scaling
 from robustmf._backends.threads import single_threaded_blas
@@ -19,7 +20,7 @@ from robustmf._solvers.least_squares import Factor
 from robustmf._solvers.principal import principal_factors
 from robustmf._solvers.prmf import batch
 from robustmf._solvers.prmf.online import BLOCK, Memory
-from robustmf._solvers.robust_pca.fit import quick_rank
+from robustmf._solvers.robust_pca.fit import quick_fit
 
 # A stream is fitted whole, again at each call, until it has this many rows.
 FIRST_ROWS = 50
@@ -34,8 +35,9 @@ class PRMF(FlaggedModel):
     ----------
     n_components : "auto" or int
         The rank, not counting the mean.
-    penalty : float
+    penalty : "auto" or float
         The weight of half the factors' squares against the absolute error, on standardised data.
+        "auto" grows with the matrix, so that a spare component gains little by fitting outliers.
     forgetting : float
         In `partial_fit`, each new row multiplies the weight of the earlier ones by this.
     max_iter, tol
@@ -52,16 +54,19 @@ class PRMF(FlaggedModel):
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         **FlaggedModel._parameter_constraints,
-        "penalty": [Interval(Real, 0, None, closed="neither")],
+        "penalty": [StrOptions({"auto"}), Interval(Real, 0, None, closed="neither")],
         "forgetting": [Interval(Real, 0, 1, closed="right")],
     }
     _distributable = True
+
+    _first_rows: np.ndarray | None
+    _memory: tuple[np.ndarray, ...] | None
 
     def __init__(
         self,
         n_components: int | str = "auto",
         *,
-        penalty: float = 1.0,
+        penalty: float | str = "auto",
         forgetting: float = 0.98,
         max_iter: int = 300,
         tol: float = 1e-4,
@@ -86,40 +91,39 @@ class PRMF(FlaggedModel):
         `low_rank_`, `coordinates_` and the outliers then describe these rows alone. The first 50
         rows, or the first call if it has more, settle the rank and the units.
         """
-        require_local(self, X)
-        fitted = self.__sklearn_is_fitted__()
-        if not fitted:
-            self.fit(X)
-        rows = to_host(real_matrix(self, X, reset=False))
-        if fitted and self._first_rows is None:
+        require_local(self, X, "partial_fit")
+        if self.device == "cuda":
+            raise ValueError("partial_fit runs on the CPU; use device='cpu'")
+        if not self.__sklearn_is_fitted__():
+            rows = real_matrix(self.fit(X), X, reset=False)
+            self._first_rows = rows.copy() if len(rows) < FIRST_ROWS else None
+        elif self._first_rows is None:
             with single_threaded_blas():
-                self._follow(rows)
-            return self
-        so_far = np.vstack([self._first_rows, rows]) if fitted else rows
-        if fitted:
-            self._fit_checked(so_far)
-            for name in self._results:
-                setattr(self, name, getattr(self, name)[-len(rows) :])
-        self._first_rows = so_far.copy() if len(so_far) < FIRST_ROWS else None
+                self._follow(real_matrix(self, X, reset=False))
+        else:
+            self._fit_again(self._first_rows, real_matrix(self, X, reset=False))
         return self
 
-    def _fit_checked(self, rows: np.ndarray) -> None:
-        """Fit again without forgetting the features' names."""
-        names = {k: v for k, v in vars(self).items() if k == "feature_names_in_"}
-        vars(self.fit(rows)).update(names)
+    def _fit_again(self, earlier: np.ndarray, rows: np.ndarray) -> None:
+        so_far = np.vstack([earlier, rows])
+        names = getattr(self, "feature_names_in_", None)
+        self.fit(so_far if names is None else pd.DataFrame(so_far, columns=names))
+        for name in self._results:
+            setattr(self, name, getattr(self, name)[len(earlier) :])
+        self._first_rows = so_far if len(so_far) < FIRST_ROWS else None
 
     def _fit(self, tiles: Tiles) -> None:
         seed, rank = self._seed(), self._requested_rank()
-        rank = quick_rank(tiles, seed) if rank is None else rank
-        run = batch.fit(tiles, rank, self.penalty, seed, self.max_iter, self.tol)
+        rank = quick_fit(tiles, seed)[0] if rank is None else rank
+        penalty = batch.usual_penalty(tiles) if isinstance(self.penalty, str) else self.penalty
+        run = batch.fit(tiles, rank, penalty, seed, self.max_iter, self.tol)
         fitted = product, run.state.short
         self._set_factors(*principal_factors(tiles, rank, seed, *fitted))
         self.n_samples_seen_ = tiles.layout.n_samples
         # The penalty as coordinates of unit variance feel it, once the two factors are balanced.
         lengths = np.linalg.norm(self._loadings, axis=1).astype(float)
-        self._precisions = self.penalty * lengths / math.sqrt(self.n_samples_seen_)
-        self._memory: tuple[np.ndarray, ...] | None = None
-        self._first_rows: np.ndarray | None = None
+        self._precisions = penalty * lengths / math.sqrt(self.n_samples_seen_)
+        self._memory = self._first_rows = None
         calibrated = flags.calibrate(tiles, rank, *fitted)
         self._set_flags(calibrated)
         self.outlier_score_ = flags.cell_log_odds(tiles, calibrated, *fitted)
@@ -136,12 +140,14 @@ class PRMF(FlaggedModel):
             Memory(*self._memory) if self._memory else Memory.of_fit(features, calibrated, span)
         )
         freedom = max(1 - self.n_components_ / len(data), 0.1)
+        # Under the batch penalty, coordinates would shrink and loadings grow without end.
+        self._precisions = np.ones(self.n_components_)
         results = []
         for start in range(0, len(rows), BLOCK):
             block = np.ascontiguousarray(data[:, start : start + BLOCK])
             coordinates, residual, log_odds = self._fit_rows(block, features, calibrated)
             memory = memory.absorb(block, coordinates, residual, calibrated, self.forgetting)
-            features = memory.features(self.penalty)
+            features = memory.features()
             typical = flags.geometric_mean(calibrated.noise)
             calibrated = flags.from_tally(memory.tally, typical, freedom, self._resolution)
             results.append((coordinates, log_odds))

@@ -59,9 +59,9 @@ def sample(sampler: Sampler, tiles: Tiles, plan: Plan) -> list[Chain]:
     tiles.sum(clear)
     if not tiles.on_host:  # Tiles that live elsewhere are not copied: chains take turns.
         turns = range(plan.n_chains)
-        chains = [run_chain(k, sampler, tiles, plan, k * plan.n_draws) for k in turns]
+        finished = [run_chain(k, sampler, tiles, plan, k * plan.n_draws) for k in turns]
         tiles.sum(_drop_all_but_moments)
-        return chains
+        return finished
 
     cells = tiles.layout.short * tiles.layout.long
     seconds = 0 if plan.store else _ROUGH_SECONDS_A_CELL * cells * (plan.n_warmup + plan.n_draws)
@@ -71,7 +71,8 @@ def sample(sampler: Sampler, tiles: Tiles, plan: Plan) -> list[Chain]:
     jobs = job_map(
         _run_apart, range(plan.n_chains), sampler, tiles, plan, n_jobs=n_jobs, seconds=seconds
     )
-    chains, totals = [], [{} for _ in tiles.tiles]  # type: list[Chain], list[Arrays]
+    chains: list[Chain] = []
+    totals: list[Arrays] = [{} for _ in tiles.tiles]
     for chain, parts in jobs:
         for total in totals:
             pool(total, parts.pop(0), len(chains), plan.n_draws)
@@ -95,7 +96,7 @@ def run_chain(index: int, sampler: Sampler, tiles: Tiles, plan: Plan, kept: int 
         chain.state, record, probed = sampler.sweep(tiles, chain.state, stream, keep)
         for name, value in record.items():
             chain.history.setdefault(name, []).append(float(value))
-        if keep.count:
+        if keep.draws:
             chain.trace.append(to_host(probed).astype(np.float32))
         if plan.store:
             plan.store.offer(chain, tiles, last=chain.sweeps == length)

@@ -38,15 +38,15 @@ class Probes(NamedTuple):
 class Keep(NamedTuple):
     """Records one draw in a tile's state: "mean", "squares" about it, and "mean_" + any name."""
 
-    count: int  # of the draws so far, this one included; 0 in the warm-up
+    draws: int  # so far, this one included; 0 in the warm-up
     probes: Probes
 
     def __call__(self, tile: Tile, low_rank: Array, **others: Array) -> Array:
         """Return the tile's share of the probes."""
-        if not self.count:
+        if not self.draws:
             return None
-        kept, share = tile.state, np.float32(1 / self.count)
-        if self.count == 1:
+        kept, share = tile.state, np.float32(1 / self.draws)
+        if self.draws == 1:
             names = ("mean", "squares", *(f"mean_{name}" for name in others))
             kept.update({name: np.zeros_like(low_rank) for name in names})
         add_to_moments(kept["mean"], kept["squares"], low_rank, share)

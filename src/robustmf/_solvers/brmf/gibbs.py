@@ -58,7 +58,11 @@ class Gibbs:
 
     def start(self, tiles: Tiles, stream: Stream) -> Arrays:
         short = spectral_start(tiles, self.rank, int(stream.generator().integers(2**31)), _JITTER)
-        return {"short": short, **self._start_cells(tiles), **_on_host(tiles.sum(_lane_scatter))}
+        return {
+            "short": short,
+            **self._start_cells(tiles, short),
+            **_on_host(tiles.sum(_lane_scatter)),
+        }
 
     def sweep(
         self, tiles: Tiles, state: Arrays, stream: Stream, keep: Keep
@@ -73,8 +77,8 @@ class Gibbs:
         state = {**state, "short": drawn, **_on_host(sums.scatter)}
         return state, {"misfit": watched.misfit}, watched.probes
 
-    def _start_cells(self, tiles: Tiles) -> Arrays:
-        tiles.sum(_start_weights)
+    def _start_cells(self, tiles: Tiles, short: Array) -> Arrays:
+        tiles.sum(start_weights, short)
         return {}
 
     def _sweep_tiles(self, tiles: Tiles, state: Arrays, given: Given) -> tuple[Sums, Watched]:
@@ -115,8 +119,10 @@ def _sweep_tile(tile: Tile, given: Given, gig: GIG) -> tuple[Sums, Watched]:
     return draw_lanes(tile, weights, weighted_data, given), watched
 
 
-def _start_weights(tile: Tile) -> None:
-    tile.state["weights"] = np.ones_like(tile.data)
+def start_weights(tile: Tile, short: Array) -> None:
+    """A wild cell must start with little weight, as a field may refuse its first proposals."""
+    residual = tile.data - product(tile, short)
+    tile.state["weights"] = np.fmax(1 / (1 + residual * residual), 0)
 
 
 def _lane_scatter(tile: Tile) -> Scatter:

@@ -26,10 +26,11 @@ class Scatter(NamedTuple):
 def draw_prior(total: np.ndarray, outer: np.ndarray, count: int, rng: np.random.Generator) -> Prior:
     """Draw the mean and the precision given the `Scatter` of `count` columns."""
     rank, strength = len(total), MEAN_STRENGTH + count
-    inverse_scale = np.eye(rank) + outer - np.outer(total, total) / strength
+    # Rounding in float32 sums can leave the scatter with a negative direction.
+    spreads, axes = np.linalg.eigh(outer - np.outer(total, total) / strength)
     # Bartlett's decomposition, upper triangular: the precision is root @ root.T.
     triangle = np.triu(rng.standard_normal((rank, rank)), 1)
     np.fill_diagonal(triangle, np.sqrt(rng.chisquare(count + 1 + np.arange(rank))))
-    root = np.linalg.solve(np.linalg.cholesky(inverse_scale).T, triangle)
+    root = axes / np.sqrt(1 + np.maximum(spreads, 0)) @ axes.T @ triangle
     deviation = np.linalg.solve(root.T, rng.standard_normal(rank)) / np.sqrt(strength)
     return Prior(root @ root.T, total / strength + deviation)

@@ -25,13 +25,13 @@ class MarkovGibbs(gibbs.Gibbs):
     alpha: float
     lattice: Lattice
 
-    def _start_cells(self, tiles: Tiles) -> Arrays:
+    def _start_cells(self, tiles: Tiles, short: Array) -> Arrays:
         field = self.lattice.empty_field()
-        tiles.sum(self._start_tile, field)
+        tiles.sum(self._start_tile, short, field)
         return {"field": field}
 
-    def _start_tile(self, tile: Tile, field: Array) -> None:
-        tile.state["weights"] = (tile.data == tile.data).astype(np.float32)
+    def _start_tile(self, tile: Tile, short: Array, field: Array) -> None:
+        gibbs.start_weights(tile, short)
         self.lattice.window(field, tile)[...] = tile.state["weights"]
 
     def _sweep_tiles(self, tiles: Tiles, state: Arrays, given: Given) -> tuple[Sums, Watched]:
@@ -43,8 +43,8 @@ class MarkovGibbs(gibbs.Gibbs):
         """Propose for every cell, since proposals ignore the neighbours; judge the first colour."""
         fitted, weights = product(tile, given.known.short), tile.state["weights"]
         watched = gibbs.watch(tile, fitted, given.keep(tile, fitted))
-        if given.keep.count % _THINNING == 1:
-            _keep_variance(tile, weights, given.keep.count // _THINNING + 1)
+        if given.keep.draws % _THINNING == 1:
+            _keep_variance(tile, weights, given.keep.draws // _THINNING + 1)
         gibbs.draw_weights(weights, tile, fitted, self.gig, given.stream)
         self.lattice.judge(field, tile, weights, 0, self.alpha, given.stream.key(gibbs.BLACK))
         return watched

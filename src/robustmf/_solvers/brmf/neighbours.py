@@ -29,8 +29,8 @@ def add_neighbours(log_odds: Array, rate: float, excess: Array, shape: tuple[int
     cells = (np.arange(count) * (5**0.5 - 1) / 2 % 1 * seen.size).astype(int)
     cells = cells[to_host(seen.ravel()[cells])]
     overall = math.log(rate / (1 - rate))
-    known = (to_host(part.ravel()[cells]).astype(float) for part in (log_odds, around))
-    shift, slope = _learn(*known, overall)
+    own, near = (to_host(part.ravel()[cells]).astype(float) for part in (log_odds, around))
+    shift, slope = _learn(own, near, overall)
     around *= slope
     around += shift
     around *= seen

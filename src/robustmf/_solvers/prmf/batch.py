@@ -16,12 +16,21 @@ from robustmf._solvers.least_squares import Equations, Prior, weighted
 # The floor on |residual| in the weights falls to this, in standard units. Starting from a high one
 # keeps the fit from sticking to the cells that it happens to pass through first.
 LEAST_FLOOR, _COOLING = 1e-4, 0.6
+# At 1 this would be near PCP's penalty, with its bias; near 0, spare components fit outliers.
+_PENALTY_SHARE = 0.4
 
 
 class State(NamedTuple):
     short: Array
     floor: float = 1.0
     objective: float = math.inf
+
+
+def usual_penalty(tiles: Tiles) -> float:
+    """A share of the spectral norm of random signs: how hard mere noise pulls on a component."""
+    short, long = tiles.layout.short, tiles.layout.long
+    density = max(float(tiles.sum(_count_seen)), 1) / (short * long)
+    return _PENALTY_SHARE * math.sqrt(density) * (math.sqrt(short) + math.sqrt(long))
 
 
 def fit(tiles: Tiles, rank: int, penalty: float, seed: int, max_iter: int, tol: float) -> Run:
@@ -52,6 +61,10 @@ def _sweep(tile: Tile, known: Known, floor: float) -> tuple[Equations, Array, Ar
     expect_weights(weights, tile.data, np.float32(floor), totals)
     system = update_lanes(tile, weights, weighted(weights, tile.data), known)
     return system, totals.sum(axis=1), squares
+
+
+def _count_seen(tile: Tile) -> Array:
+    return (tile.data == tile.data).sum()
 
 
 def _squares(factor: Array) -> Array:

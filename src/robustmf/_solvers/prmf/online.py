@@ -34,8 +34,9 @@ class Memory(NamedTuple):
         tally = rows * np.stack([(1 - rate) * noise, *np.outer([1 - rate, rate], noise**0)])
         return Memory(np.outer(pack(np.eye(len(features))), weight), features * weight, tally)
 
-    def features(self, penalty: float) -> np.ndarray:
-        prior = Prior.independent(np.full(len(self.target) - 1, penalty))
+    def features(self) -> np.ndarray:
+        """Solve for the loadings, whose prior has the variance of the standardised data."""
+        prior = Prior.independent(np.ones(len(self.target) - 1))
         return solve(Equations(self.gram, self.target), prior.with_intercept(pinned=False)).mean
 
     def absorb(
