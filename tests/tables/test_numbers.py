@@ -63,6 +63,11 @@ def test_a_mark_is_settled_by_a_cell_far_down(saved):
     assert table.values[[0, -1], 0].tolist() == [18733, 1234.5]
 
 
+def test_decimal_commas_with_gaps_in_a_long_file(saved):
+    table = read_table(column_file(saved, ["1,5", "", "-22,25", "NA", "3"] * 15_000, "2,5"))
+    assert_array_equal(table.values[:, 0], [1.5, np.nan, -22.25, np.nan, 3] * 15_000)
+
+
 def test_a_column_with_both_marks_names_the_odd_cell(saved):
     with pytest.raises(ValueError, match=r"'3,5' in cell A4.*decimal point"):
         read_table(column_file(saved, ["1.5", "2.5", "3,5", "4.5"]))

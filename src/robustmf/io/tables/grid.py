@@ -44,9 +44,19 @@ def flags(array: pa.Array) -> np.ndarray:
 
 def raw_bytes(text: pa.Array) -> bytes:
     """The cells end to end. Searching these is ten times as fast as searching cell by cell."""
-    _, offsets, data = text.buffers()
-    first, last = np.frombuffer(offsets, np.int64)[[text.offset, text.offset + len(text)]]
-    return data[first:last].to_pybytes() if last > first else b""
+    first, last = _offsets(text)[[0, -1]]
+    return text.buffers()[2][first:last].to_pybytes() if last > first else b""
+
+
+def with_bytes(text: pa.Array, content: bytes) -> pa.Array:
+    """The same cells, cut from an edited copy of `raw_bytes(text)` that has the same length."""
+    offsets = _offsets(text)
+    buffers = [text.is_valid().buffers()[1], *map(pa.py_buffer, (offsets - offsets[0], content))]
+    return pa.Array.from_buffers(text.type, len(text), buffers)
+
+
+def _offsets(text: pa.Array) -> np.ndarray:
+    return np.frombuffer(text.buffers()[1], np.int64)[text.offset :][: len(text) + 1]
 
 
 def address(row: int, column: int) -> str:

@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from robustmf.io.tables.grid import flags, raw_bytes, text_array
+from robustmf.io.tables.grid import flags, raw_bytes, text_array, with_bytes
 
 
 class Kind:
@@ -119,7 +119,7 @@ class CellReader:
             return None
         kind = SURE[marks[0]] if marks else Kind.NUMBER
         if kind == Kind.COMMA:
-            text = pc.replace_substring(text, ",", ".")
+            text = with_bytes(text, content.replace(b",", b"."))
         # Arrow is slow to fail on many cells, so try a few first.
         probe = text[: 20 * _PROBE].drop_null()[:_PROBE]
         with suppress(pa.ArrowInvalid):
