@@ -179,7 +179,7 @@ class Solver:
             pool,
             state.search._replace(sweeps_since=state.search.sweeps_since + 1),
             state.sweeps + 1,
-            max(fit_change, noise_change, abs(rate - state.rate)),
+            max(fit_change, noise_change, 5 * abs(rate - state.rate)),
         )
 
     def _update_noise(self, state: State, sums: passes.Sums) -> tuple[Array, noise.Pool, float]:
