@@ -4,7 +4,7 @@ Frames are (frames, planes, pixels), row after row, in grey levels. A pixel has 
 misfits: the signed difference in brightness, and the squared ones in its gradient and chroma.
 """
 
-from numpy import float32, uint64
+from numpy import float32, int32, uint32, uint64
 
 from robustmf._jit import scalar
 from robustmf._kernels.portable import Array, across, down, kernel
@@ -91,14 +91,19 @@ def weigh_misfits(
         threshold = thresholds[t]
         for j in across(evidence.shape[1]):
             band = min(max(_known(frames[t, 0, j]) / float32(BAND_WIDTH), ZERO), float32(BANDS - 1))
-            evidence[t, j] = band_variance[uint64(band)]
+            evidence[t, j] = band_variance[uint32(int32(band))]
         for j in across(evidence.shape[1]):
             seen, change = frames[t, 0, j], misfits[t, BRIGHTNESS, j]
             square, color = _square(change), in_color * misfits[t, chroma, j]
             relit = (DIMMING if change < ZERO else BRIGHTENING) * (seen - change - haze)
-            score = square / (tolerance[BRIGHTNESS, j] + evidence[t, j] + _square(relit))
-            score += misfits[t, TEXTURE, j] / (tolerance[TEXTURE, j] + TEXTURE_LEAK * square)
-            score += color / (tolerance[chroma, j] + CHROMA_LEAK * square)
+            first = tolerance[BRIGHTNESS, j] + evidence[t, j] + _square(relit)
+            second = tolerance[TEXTURE, j] + TEXTURE_LEAK * square
+            third = tolerance[chroma, j] + CHROMA_LEAK * square
+            # The three standard scores share one division.
+            score = (
+                square * second + misfits[t, TEXTURE, j] * first
+            ) * third + color * first * second
+            score /= first * second * third
             shaded = (
                 (change < ZERO) & (seen > darkest_shade * (seen - change)) & (color < SHADE_CHROMA)
             )

@@ -1,6 +1,6 @@
 """Colour conversion, smoothing, resampling and sorting of stacks of pictures."""
 
-from numpy import float32, uint64
+from numpy import float32
 
 from robustmf._jit import scalar
 from robustmf._kernels.portable import Array, across, down, kernel
@@ -17,13 +17,13 @@ def mix(first: float32, second: float32, share: float32) -> float32:
 @kernel
 def split_colors(planes: Array, pixels: Array, black: float32, gain: float32) -> None:
     """Turn each frame's run of R, G, B values into planes of brightness and two chroma axes."""
-    for t in down(planes.shape[0]):
+    for frame in down(len(planes)):
+        # LLVM would check the three planes for overlap over all frames at once, find some, and run
+        # the loop without vectors. It cannot see through the remainder.
+        t = frame % len(pixels)
         for j in across(planes.shape[2]):
-            first = uint64(
-                3 * j
-            )  # Unsigned, or the check for a negative index stops vectorisation.
-            red, green = float32(pixels[t, first]), float32(pixels[t, first + uint64(1)])
-            blue = float32(pixels[t, first + uint64(2)])
+            red, green = float32(pixels[t, 3 * j]), float32(pixels[t, 3 * j + 1])
+            blue = float32(pixels[t, 3 * j + 2])
             planes[t, 0, j] = gain * (THIRD * (red + green + blue) - black)
             planes[t, 1, j] = gain * HALF * (red - blue)
             planes[t, 2, j] = gain * (HALF * green - QUARTER * (red + blue))

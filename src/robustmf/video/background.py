@@ -84,8 +84,10 @@ def fit_background(frames: Array) -> Background:
     evidence = labels.evidence_of(frames, misfits, noise, doubt)
     objects, history = labels.objects_in(evidence), list[float]()
 
-    while len(history) < 2 or (len(history) < MOST_ROUNDS and history[-1] > TOLERANCE):
-        clear = seen & (enlarged(smoothed(objects, 3), picture.shape[1:]) < 0.02)
+    while not history or (len(history) < MOST_ROUNDS and history[-1] > TOLERANCE):
+        clear = seen & (
+            enlarged(smoothed(labels.opaque(objects, frames, fitted), 3), picture.shape[1:]) < 0.02
+        )
         exposure = coordinates[:1]
         filled = np.where(at_probes(clear), readings, probed(fitted))
         departures = (filled - exposure.T * probed(picture[None])) / np.sqrt(_variance(noise))

@@ -5,17 +5,19 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from scipy import fft
 
-from robustmf._solvers.least_squares import Factor, Prior, equations, solve, weighted
-from robustmf.video.filters import halved, quantile, smoothed
-from robustmf.video.warps import corners, read_at, shifts
+from robustmf.video.filters import halved, smoothed
+from robustmf.video.template import Template
+from robustmf.video.warps import corners, shifts
 
 # Returns the brightness of the frames with these indexes.
 Brightness = Callable[[Sequence[int]], np.ndarray]
 
 SMALLEST_SIDE = 32
 _BLOCKS = 6
-_BATCH = 16
-_POINTS = 400
+_BATCH = 32
+_LARGE_PICTURE = 50_000
+# A frame that has moved by this share of the picture becomes the next key frame.
+_FAR = 0.12
 
 
 def camera_moves(brightness: Brightness, count: int) -> bool:
@@ -30,7 +32,7 @@ def camera_moves(brightness: Brightness, count: int) -> bool:
     pictures = np.nan_to_num(brightness(indexes))
     if min(pictures.shape[1:]) < SMALLEST_SIDE:
         return False
-    pictures = halved(pictures, int(pictures[0].size > 50_000))
+    pictures = halved(pictures, int(pictures[0].size > _LARGE_PICTURE))
     first, second = places.reshape(-1, 2).T
     spectra = _spectra(pictures)
     offsets = _offsets(spectra[first], spectra[second], pictures.shape[1:])
@@ -74,98 +76,36 @@ def _offsets(first: np.ndarray, second: np.ndarray, shape: tuple[int, ...]) -> n
     return ((peaks + half) % shape - half)[:, ::-1]
 
 
-class Template:
-    """A picture to align frames to, by robust inverse compositional Lucas-Kanade steps."""
+class KeyFrame:
+    """A frame that others are located against: roughly by their spectra, then exactly."""
 
-    def __init__(self, picture: np.ndarray, levels: int) -> None:
-        self.shape = picture.shape
-        self.levels = [_Level(p[0], 2**n) for n, p in enumerate(_pyramid(picture[None], levels))]
+    def __init__(self, picture: np.ndarray) -> None:
+        picture = np.nan_to_num(picture)
+        self._shape, self._shrink = picture.shape, 1 + int(picture.size > _LARGE_PICTURE)
+        self._template = Template(picture, 1 + self._shrink + int(min(picture.shape) >= 100))
+        self._spectrum = _spectra(halved(picture[None], self._shrink))
 
-    def align(self, frames: np.ndarray, warps: np.ndarray) -> np.ndarray:
-        """Improve the warps from this picture into the frames."""
-        pyramid = _pyramid(frames, len(self.levels))
-        for level, pictures in zip(self.levels[::-1], pyramid[::-1], strict=True):
-            warps = level.align(pictures, warps)
-        return warps / warps[:, 2:, 2:]
-
-
-def _pyramid(pictures: np.ndarray, levels: int) -> list[np.ndarray]:
-    pyramid = [smoothed(pictures)]
-    for _ in range(levels - 1):
-        pyramid.append(smoothed(halved(pyramid[-1])))
-    return pyramid
-
-
-class _Level:
-    """The steepest pixel in each cell of a grid, so that no one object has many."""
-
-    def __init__(self, picture: np.ndarray, factor: int) -> None:
-        height, width = picture.shape
-        down, along = np.gradient(picture)
-        steepness = np.nan_to_num(down**2 + along**2 + 0 * picture, nan=-1)
-        cell = max(1, round(np.sqrt(picture.size / _POINTS)))
-        index = np.arange(picture.size).reshape(height, width)[2:-2, 2:-2]
-        rows, columns = max(1, len(index) // cell), max(1, index.shape[1] // cell)
-        cells = index[: rows * cell, : columns * cell].reshape(rows, -1, columns, cell)
-        cells = cells.swapaxes(1, 2).reshape(rows * columns, -1)
-        chosen = cells[np.arange(len(cells)), steepness.flat[cells].argmax(axis=1)]
-        self.points = np.stack(np.divmod(chosen, width)[::-1])
-        self.values, self.steepness = picture.flat[chosen], steepness.flat[chosen]
-        self.values[self.steepness < 0] = np.nan
-
-        # Steps are taken in coordinates of about ±1, where a unit of each moves pixels as far.
-        radius, centre = max(height, width) / 2, np.array([width, height]) / 2
-        x, y = (self.points - centre[:, None]) / radius
-        dx, dy = along.flat[chosen], down.flat[chosen]
-        outward = dx * x + dy * y
-        slopes = [dx * x, dx * y, dx, dy * x, dy * y, dy, -outward * x, -outward * y]
-        light = [self.values / 128 - 1, np.ones(len(x))]
-        self.known = Factor(np.nan_to_num(np.array(slopes + light, np.float32)))
-        self.radius = radius
-        self.from_unit = shifts(centre) @ np.diag([radius, radius, 1])
-        self.to_full = shifts(np.full(2, (factor - 1) / 2)) @ np.diag([factor, factor, 1])
-
-    def align(self, pictures: np.ndarray, warps: np.ndarray) -> np.ndarray:
-        to_level, to_unit = np.linalg.inv(self.to_full), np.linalg.inv(self.from_unit)
-        warps = to_level @ warps @ self.to_full
-        moments = self.known.second_moments()
-        # A shift is all but free; the rest must be well supported.
-        prior = Prior.independent(np.array([10, 10, 0.3, 10, 10, 0.3, 40, 40, 1e-3, 1e-3]))
-        scale = 4 + np.float32(0.1) * np.maximum(self.steepness, 0)
-        relit: np.ndarray | float = 0.0
-        for _ in range(3):
-            residual = read_at(pictures[:, None], warps, self.points)[:, 0] - self.values
-            scores = (residual - relit) ** 2 / scale
-            typical = np.fmax(quantile(scores[:, ::2], 0.4), 0.1)[:, None]
-            weights = 1 / (scale * typical * (1 + scores / (6 * typical)) ** 2)
-            product = weighted(weights, residual)
-            step = solve(equations(self.known, weights.T, product.T, moments), prior).mean
-            relit = step[8:].T @ self.known.mean[8:]
-            change = np.pad(step[:8].T / self.radius, ((0, 0), (0, 1))).reshape(-1, 3, 3)
-            warps = warps @ self.from_unit @ np.linalg.inv(np.eye(3) + change) @ to_unit
-        return self.to_full @ warps @ to_level
+    def locate(self, frames: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The warp from this frame into each of the others, and whether that one is far from it."""
+        frames = np.nan_to_num(frames)
+        small = halved(frames, self._shrink)
+        offsets = _offsets(self._spectrum, _spectra(small), small.shape[1:]) * 2**self._shrink
+        warps = self._template.align(frames, shifts(offsets))
+        moves = abs(corners(warps, self._shape) - corners(np.eye(3), self._shape))
+        return warps, (moves / np.array(self._shape[::-1])[:, None]).max(axis=(1, 2)) > _FAR
 
 
 def follow_camera(brightness: Brightness, count: int) -> np.ndarray:
     """The warp from the first frame into each frame, chained through key frames."""
     warps = np.tile(np.eye(3), (count, 1, 1))
-    key, done, template = 0, 1, None
+    key, key_frame = 0, KeyFrame(brightness([0])[0])
+    done, batch = 1, _BATCH
     while done < count:
-        if template is None:
-            picture = np.nan_to_num(brightness([key]))
-            shape, shrink = picture.shape[1:], 1 + int(picture.size > 50_000)
-            template = Template(picture[0], 1 + shrink + int(min(shape) >= 100))
-            key_spectrum = _spectra(halved(picture, shrink))
-        frames = np.nan_to_num(brightness(range(done, min(done + _BATCH, count))))
-        small = halved(frames, shrink)
-        offsets = _offsets(key_spectrum, _spectra(small), small.shape[1:]) * 2**shrink
-        found = template.align(frames, shifts(offsets))
-        moves = abs(corners(found, shape) - corners(np.eye(3), shape))
-        far = (moves / np.array(shape[::-1])[:, None]).max(axis=(1, 2)) > 0.12
-        # The first frame that is far from the key becomes the next key.
-        kept = far.argmax() + 1 if far.any() else len(far)
+        frames = brightness(range(done, min(done + batch, count)))
+        found, far = key_frame.locate(frames)
+        kept = int(far.argmax()) + 1 if far.any() else len(far)
         warps[done : done + kept] = found[:kept] @ warps[key]
-        done += kept
+        done, batch = done + kept, min(2 * kept, _BATCH)
         if far.any():
-            key, template = done - 1, None
+            key, key_frame = done - 1, KeyFrame(frames[kept - 1])
     return warps

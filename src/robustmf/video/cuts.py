@@ -39,11 +39,10 @@ class CutWatcher:
         thumbnails.append(self._thumbnail(frame))
         if len(thumbnails) > 1:
             steps.append(_distance(thumbnails[-1], thumbnails[-2]))
-        if len(thumbnails) < 2 * LASTS or steps[LASTS - 1] < max(steps):
+        if len(thumbnails) < 2 * LASTS or steps[LASTS - 1] <= (least := 2 * sorted(steps)[-2]):
             return False
         recent = list(thumbnails)
-        contrast = max(recent[LASTS - 1].std(), recent[LASTS].std())
-        least = max(2 * sorted(steps)[-2], contrast / 4)
+        least = max(least, recent[LASTS - 1].std() / 4, recent[LASTS].std() / 4)
         return all(
             _distance(before, after) > least and not _alike(before, after)
             for before, after in product(recent[:LASTS], recent[LASTS:])

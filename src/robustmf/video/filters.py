@@ -16,7 +16,8 @@ def flat(array: Array) -> Array:
 
 
 def _stack(array: Array) -> Array:
-    return contiguous(array).reshape(-1, *array.shape[-2:])
+    array = array if array.flags.c_contiguous else contiguous(array)
+    return array.reshape(-1, *array.shape[-2:])
 
 
 def halved(array: Array, times: int = 1) -> Array:

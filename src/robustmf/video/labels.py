@@ -18,6 +18,8 @@ THRESHOLD = np.float32(4)
 BLOCK_COUPLING, PIXEL_COUPLING = np.float32(4), np.float32(2.7)
 FIELD_ROUNDS = 3
 _LARGE_PICTURE = 50_000
+# Past this share of a frame, foreground is tested for this correlation with the background.
+_WIDE, _SAME_TEXTURE = 0.08, 0.9
 
 
 def misfits_of(
@@ -66,6 +68,24 @@ def objects_in(evidence: Array) -> Array:
     """One for each block of foreground and zero for the others."""
     blocks, support = _field(evidence)
     return (blocks > -PIXEL_COUPLING * support).astype(np.float32)
+
+
+def opaque(objects: Array, frames: Array, background: Array) -> Array:
+    """Leave out the wide objects that show the background's texture: they are a change of light."""
+    wide = np.flatnonzero(objects.mean(axis=(1, 2)) > _WIDE)
+    if not len(wide):
+        return objects
+    seen, expected = (
+        np.nan_to_num(blocks - smoothed(blocks)) * objects[wide]
+        for blocks in (halved(frames[wide, 0]), halved(background[wide, 0]))
+    )
+    shared, first, second = (
+        smoothed(halved(product), 2) for product in (seen * expected, seen**2, expected**2)
+    )
+    correlation = enlarged(shared / np.sqrt(first * second + 0.01), objects.shape[1:])
+    objects = objects.copy()
+    objects[wide] *= correlation < _SAME_TEXTURE
+    return objects
 
 
 def _field(evidence: Array) -> tuple[Array, Array]:

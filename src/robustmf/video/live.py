@@ -1,12 +1,14 @@
 """Foreground masks frame by frame, for a camera that is running."""
 
-from typing import Any
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from robustmf._backends.threads import single_threaded_blas
 from robustmf.io.images import resized
-from robustmf.video.camera import Template, camera_moves, follow_camera
+from robustmf.video.camera import KeyFrame, camera_moves, follow_camera
 from robustmf.video.canvas import shots
 from robustmf.video.cuts import CutWatcher
 from robustmf.video.filters import enlarged
@@ -15,6 +17,15 @@ from robustmf.video.options import strictness_of
 from robustmf.video.scale import Intake
 from robustmf.video.scene import Scene
 from robustmf.video.window import SAMPLE
+
+# Foreground over more of the picture than this may be a change of scene, so the next fit is early.
+_TOO_MUCH = 0.25
+
+
+class _Model(NamedTuple):
+    scene: Scene
+    key_frame: KeyFrame | None = None  # if the camera moves
+    key_warp: np.ndarray | None = None  # from the canvas into the key frame
 
 
 class BackgroundSubtractor:
@@ -35,7 +46,8 @@ class BackgroundSubtractor:
         strictness_of(sensitivity)
         self.history, self.sensitivity = history, sensitivity
         self._intake, self._cuts = Intake(), CutWatcher()
-        self._scene: Scene | None = None
+        self._model: _Model | None = None
+        self._render: Callable[[], np.ndarray] | None = None
         self._forget()
 
     def apply(
@@ -51,13 +63,18 @@ class BackgroundSubtractor:
             raise ValueError(f"learningRate must be at most 1, not {learningRate!r}")
         frame = self._intake(image)
         with single_threaded_blas():
-            if learningRate or self._scene is None:
+            if learningRate or self._model is None:
                 self._learn(frame, 1 / learningRate if learningRate > 0 else self.history)
-            assert self._scene is not None
-            self._warp = self._located(frame)
-            log_odds, self._coordinates = self._scene.judge(
-                [frame], self._warp, strictness_of(self.sensitivity)
-            )
+            assert self._model is not None
+            scene, key_frame, key_warp = self._model
+            warp, far = None, False
+            if key_frame:
+                warp, (far,) = key_frame.locate(scene.levels.brightness([frame]))
+                warp = warp @ key_warp
+            log_odds, coordinates = scene.judge([frame], warp, strictness_of(self.sensitivity))
+        self._render = partial(scene.render, coordinates, warp)
+        if learningRate:
+            self._in_trouble = far or (log_odds > 0).mean() > _TOO_MUCH
         mask = (enlarged(log_odds[0], self._intake.shape) > 0) * np.uint8(255)
         if fgmask is not None:
             fgmask[...] = mask
@@ -65,47 +82,41 @@ class BackgroundSubtractor:
 
     def getBackgroundImage(self) -> np.ndarray:
         """The latest frame as it would be without its foreground."""
-        if self._scene is None:
+        if self._render is None:
             raise ValueError("there is no background until a frame has been applied")
-        return resized(self._scene.render(self._coordinates, self._warp)[0], self._intake.shape)
+        return resized(self._render()[0], self._intake.shape)
 
     def _forget(self) -> None:
         self._kept: dict[int, np.ndarray] = {}  # by the time at which each came
         self._time = self._fitted_at = 0
+        self._in_trouble = False
 
     def _learn(self, frame: np.ndarray, history: float) -> None:
+        """Keep an even sample of the history, and fit again once a third of that is new."""
         if self._cuts.sees_cut(frame) or history <= 1:
             self._forget()
         self._time += 1
         now, span = self._time, min(self._time, history)
-        due = now - self._fitted_at >= span / 4 or not self._kept
+        due = now - self._fitted_at >= span / (16 if self._in_trouble else 3)
         if due or now - max(self._kept) >= span / SAMPLE:
-            self._kept = {t: kept for t, kept in self._kept.items() if now - t < history}
+            self._kept = {time: kept for time, kept in self._kept.items() if now - time < history}
             self._kept[now] = frame
         if len(self._kept) > SAMPLE:
             times = np.array(list(self._kept))
             del self._kept[times[1 + (times[2:] - times[:-2]).argmin()]]
         if due:
-            self._fit(list(self._kept.values()))
-            self._fitted_at = now
+            self._model, self._fitted_at = _fit(list(self._kept.values())[::-1]), now
 
-    def _fit(self, frames: list[np.ndarray]) -> None:
-        levels = Levels.of(frames)
-        frames = frames[::-1]  # The canvas must hold the latest view.
 
-        def brightness(indexes: Any) -> np.ndarray:
-            return levels.brightness([frames[index] for index in indexes])
+def _fit(frames: list[np.ndarray]) -> _Model:
+    """The newest frame comes first: it is the key frame, and the canvas must hold its view."""
+    levels = Levels.of(frames)
 
-        self._template = None
-        if not camera_moves(brightness, len(frames)):
-            self._scene = Scene.fit(frames, levels)
-            return
-        shot = next(shots(follow_camera(brightness, len(frames)), frames[0].shape[:2]))
-        self._scene = Scene.fit(frames, levels, warps=shot.warps, canvas=shot.canvas)
-        self._template = Template(self._scene.background.basis[0, 0], levels=3)
-        self._warp = shot.warps[:1]
+    def brightness(indexes: Sequence[int]) -> np.ndarray:
+        return levels.brightness([frames[index] for index in indexes])
 
-    def _located(self, frame: np.ndarray) -> np.ndarray | None:
-        if self._template is None:
-            return None
-        return self._template.align(self._scene.levels.brightness([frame]), self._warp)
+    if not camera_moves(brightness, len(frames)):
+        return _Model(Scene.fit(frames, levels))
+    shot = next(shots(follow_camera(brightness, len(frames)), frames[0].shape[:2]))
+    scene = Scene.fit(frames, levels, warps=shot.warps, canvas=shot.canvas)
+    return _Model(scene, KeyFrame(brightness([0])[0]), shot.warps[0])

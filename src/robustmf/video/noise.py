@@ -30,7 +30,7 @@ class Noise(NamedTuple):
         factors, floors = like(variance, [_FACTORS, _FLOORS])[:, : len(variance), None, None]
         tolerance = factors * variance + floors
         # The gradient at the ends of a row wraps around to the other side.
-        tolerance[TEXTURE, :, 0] = tolerance[TEXTURE, :, -1] = 1e30
+        tolerance[TEXTURE, :, 0] = tolerance[TEXTURE, :, -1] = 1e9
         return Noise(variance, tolerance, by_band, haze)
 
 

@@ -27,7 +27,7 @@ class Projection(NamedTuple):
 
 @lru_cache(8)
 def _places(height: int, width: int) -> tuple[np.ndarray, np.ndarray]:
-    """Each probe's pixel, and its weight on each plane: brightness, and either sign of each chroma."""
+    """Each probe's pixel, and its weight on each plane."""
     order = np.arange(min(PROBES, height * width))
     rows, columns = (order / _PLASTIC % 1 * height), (order / _PLASTIC**2 % 1 * width)
     mixture = np.array([np.ones(len(order)), order // 4 % 2 * 2 - 1, order // 8 % 2 * 2 - 1])
@@ -42,10 +42,14 @@ def at_probes(pictures: Array) -> Array:
     return flat(pictures).take(pixels, axis=-1)
 
 
+def mixture_of(frames: Array) -> Array:
+    """(planes, probes): each probe reads brightness, and either sign of each chroma."""
+    return like(frames, _places(*frames.shape[-2:])[1][: frames.shape[1]])
+
+
 def probed(frames: Array) -> Array:
     """One reading of each frame at each probe, which a change of colour moves too."""
-    mixture = like(frames, _places(*frames.shape[-2:])[1][: frames.shape[1]])
-    return (at_probes(frames) * mixture).sum(axis=1)
+    return (at_probes(frames) * mixture_of(frames)).sum(axis=1)
 
 
 def project(readings: Array, basis: Array, variance: Array, precisions: np.ndarray) -> Projection:

@@ -15,7 +15,7 @@ from robustmf.video.warps import warped
 
 Frames = Sequence[np.ndarray]
 
-_CACHED_PIXELS = 1 << 17
+_CACHED_PIXELS = 1 << 18
 
 
 @dataclass

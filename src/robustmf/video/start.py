@@ -13,7 +13,14 @@ from scipy import ndimage
 
 from robustmf._kernels.portable import Array, contiguous, like, to_host
 from robustmf.video.filters import Shape, enlarged, halved, over_time, quantile, smoothed
-from robustmf.video.probes import EXPOSURE_PRECISION, Projection, at_probes, probed, project
+from robustmf.video.probes import (
+    EXPOSURE_PRECISION,
+    Projection,
+    at_probes,
+    mixture_of,
+    probed,
+    project,
+)
 
 _FEWEST_FOR_RIVALS = 6
 # Uneven light changes by about a tenth.
@@ -32,12 +39,20 @@ def first_background(frames: Array) -> Start:
     readings, terms = probed(frames), like(frames, _light_terms(frames.shape[2:]))
     middle = np.nan_to_num(quantile(readings.T, 1 / 2))
     variance = 2 * np.nan_to_num(quantile((readings - middle).T ** 2, 1 / 4)) + 9
-    precisions = np.r_[EXPOSURE_PRECISION, np.full(len(terms) - 1, _UNEVEN_PRECISION)]
-    light = project(readings, middle * at_probes(terms), variance, precisions)
-    gains = np.maximum(np.tensordot(light.coordinates, terms, (0, 0)), 0.1)[:, None]
+    # A change of white balance adds chroma in proportion to brightness.
+    tints = np.nan_to_num(quantile(at_probes(frames[:, 0]).T, 1 / 2)) * mixture_of(frames)[1:]
+    basis = np.concatenate([middle * at_probes(terms), tints])
+    precisions = np.r_[EXPOSURE_PRECISION, np.full(len(basis) - 1, _UNEVEN_PRECISION)]
+    light = project(readings, basis, variance, precisions)
+    gains = np.maximum(np.tensordot(light.coordinates[: len(terms)], terms, (0, 0)), 0.1)[:, None]
+    tints = light.coordinates[len(terms) :].T[:, :, None, None]
+
     evenly_lit = frames / gains
+    evenly_lit[:, 1:] -= tints * evenly_lit[:, :1]
     picture = like(frames, _without_ghosts(evenly_lit))
-    return Start(picture, np.multiply(gains, picture, out=evenly_lit), light)
+    fitted = np.multiply(gains, picture, out=evenly_lit)
+    fitted[:, 1:] += tints * fitted[:, :1]
+    return Start(picture, fitted, light)
 
 
 @lru_cache(2)

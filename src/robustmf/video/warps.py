@@ -4,9 +4,9 @@ from functools import lru_cache
 
 import numpy as np
 
-from robustmf._kernels.portable import Array, like
-from robustmf._kernels.warp import read_warped
-from robustmf.video.filters import Shape
+from robustmf._kernels.portable import Array, contiguous, like
+from robustmf._kernels.warp import interpolate, locate
+from robustmf.video.filters import Shape, flat
 
 
 def shifts(offsets: np.ndarray) -> np.ndarray:
@@ -25,8 +25,14 @@ def corners(warps: np.ndarray, shape: Shape) -> np.ndarray:
 
 def read_at(frames: Array, warps: np.ndarray, points: np.ndarray, margin: float = 0.0) -> Array:
     """Each frame's planes at its warp of the (2, n) points; NaN past `margin` outside it."""
-    out = np.empty_like(frames, order="C", shape=(*frames.shape[:2], points.shape[1]))
-    read_warped(out, frames, like(out, warps), like(out, points), np.float32(margin))
+    count, planes, height, width = frames.shape
+    cells = np.empty_like(frames, np.uint32, "C", shape=(count, points.shape[1]))
+    shares, out = (
+        np.empty_like(frames, order="C", shape=(count, rows, points.shape[1]))
+        for rows in (2, planes)
+    )
+    locate(cells, shares, like(out, warps), like(out, points), height, width, np.float32(margin))
+    interpolate(out, flat(contiguous(frames)), cells, shares, width)
     return out
 
 
@@ -37,4 +43,4 @@ def warped(frames: Array, warps: np.ndarray, shape: Shape, margin: float = 1.0) 
 
 @lru_cache(4)
 def _pixels(shape: Shape) -> np.ndarray:
-    return np.indices(shape, np.float32)[::-1].reshape(2, -1)
+    return np.indices(shape, np.float32)[::-1].reshape(2, -1).copy()
