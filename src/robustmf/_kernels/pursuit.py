@@ -47,5 +47,5 @@ def huber_total(data: np.ndarray, cells: np.ndarray, knee: float32) -> float:
         for j in range(data.shape[1]):
             size = abs(data[i, j] - cells[i, j])
             loss = size * size * curvature if size < knee else size - HALF * knee
-            total += loss if size == size else ZERO
+            total += np.float64(loss if size == size else ZERO)
     return total
