@@ -103,7 +103,7 @@ class BABF(BooleanModel):
         counting_seed, *seeds = rng.randint(2**31, size=self.n_init + 1)
         if self.n_components == "auto":
             self._require_memory(cells, 1)
-            counting = search.Settings(min(cells.shape), bool(self.fit_bias), 1, 500)
+            counting = search.Settings(min(cells.shape), bool(self.fit_bias))
             n_patterns = len(search.restart(counting_seed, cells, counting)[0].dropout) - 1
         else:
             n_patterns = int(self.n_components)

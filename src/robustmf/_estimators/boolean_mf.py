@@ -12,9 +12,9 @@ from robustmf._solvers.boolean.cells import Cells
 from robustmf._solvers.boolean.posterior import Fit
 from robustmf._solvers.driver import Run
 
-# A fit is in doubt if a sweep would redraw this share of some pattern's rows or columns.
+# A pattern is in doubt if a sweep would redraw this share of its rows, or of its columns.
 MOST_DOUBT = 0.1
-RESTARTS_IN_DOUBT = 4
+MOST_RESTARTS, CELLS_FOR_RESTARTS = 4, 1_000_000
 SECONDS_PER_LISTED_CELL = 5e-6
 
 
@@ -35,7 +35,8 @@ class BooleanMF(BooleanModel):
         Values above this count as ones. With None, X may hold only 0, 1 and NaN.
     n_init : int or "auto"
         Independent searches. The best gives the patterns, and `cell_probability` averages them
-        all. "auto" runs one, and four more if that leaves memberships in doubt.
+        all. "auto" runs one, and up to four more if that leaves a pattern in doubt and X has
+        fewer than a million ones and missing cells.
     max_draws : int
         The most sweeps to average at the end of a search; sure memberships take fewer.
     max_iter : int
@@ -93,7 +94,7 @@ class BooleanMF(BooleanModel):
     def _fit(self, cells: Cells, rng: np.random.RandomState) -> list[tuple[Fit, Run]]:
         most = min(cells.shape) if self.n_components == "auto" else int(self.n_components)
         settings = search.Settings(most, bool(self.fit_bias), self.max_draws, self.max_iter)
-        seconds = SECONDS_PER_LISTED_CELL * len(cells.lines[0].other)
+        seconds = SECONDS_PER_LISTED_CELL * cells.n_listed
 
         def restarts(count: int) -> list[tuple[Fit, Run]]:
             seeds = rng.randint(2**31, size=count)
@@ -104,5 +105,5 @@ class BooleanMF(BooleanModel):
 
         results = restarts(1 if self.n_init == "auto" else int(self.n_init))
         if self.n_init == "auto" and search.doubt(results[0][0].probability) > MOST_DOUBT:
-            results += restarts(RESTARTS_IN_DOUBT)
+            results += restarts(min(MOST_RESTARTS, CELLS_FOR_RESTARTS // (cells.n_listed + 1)))
         return sorted(results, key=lambda result: -result[0].evidence)

@@ -19,20 +19,18 @@ def sweep(
     belief: tuple[np.ndarray, ...],
     totals: tuple[np.ndarray, ...],
     step: np.float32,
-) -> float:
+) -> None:
     """Move the messages Φ (`to_row`) and Ψ (`to_column`) by `step` towards their updates.
 
     Row i holds cells `start[i]` to `start[i + 1]`, and its messages are one patterns x cells block.
     A row that holds every column holds them in order. Beliefs and totals are patterns x lines, for
     rows and for columns; the new messages are added to the totals.
-    Returns the summed size of the undamped changes.
     """
     (row_belief, column_belief), (row_total, column_total) = belief, totals
     n_patterns, n_columns = column_belief.shape
     positive, best = np.zeros(n_columns, np.float32), np.zeros(n_columns, np.float32)
     runner_up = np.zeros(n_columns, np.float32)
     gathered = np.zeros((n_patterns, n_columns), np.float32)
-    change = 0.0
     for i in range(len(start) - 1):
         odds, columns = cell_odds[start[i] : start[i + 1]], column[start[i] : start[i + 1]]
         width = len(odds)
@@ -57,25 +55,20 @@ def sweep(
         for k in range(n_patterns):
             at = start[i] * n_patterns + k * width
             phi, psi, x, y = to_row[at:], to_column[at:], row_belief[k, i], beliefs[k]
-            total = moved = ZERO
+            total = ZERO
             for c in range(width):
                 from_x, from_y = x - phi[c], y[c] - psi[c]
                 both = and_to_output(from_x, from_y)
                 top, second = best[c], runner_up[c]
                 others_best = second if both >= top else top
                 from_cell = or_to_input(odds[c], positive[c] - max(both, ZERO), others_best)
-                phi_change = and_to_input(from_cell, from_y) - phi[c]
-                psi_change = and_to_input(from_cell, from_x) - psi[c]
-                phi[c] += step * phi_change
-                psi[c] += step * psi_change
+                phi[c] += step * (and_to_input(from_cell, from_y) - phi[c])
+                psi[c] += step * (and_to_input(from_cell, from_x) - psi[c])
                 total += phi[c]
-                moved += abs(phi_change) + abs(psi_change)
             row_total[k, i] += total
-            change += float(moved)
             if width < n_columns:
                 for c in range(width):
                     column_total[k, columns[c]] += psi[c]
             else:
                 for c in range(width):
                     column_total[k, c] += psi[c]
-    return change

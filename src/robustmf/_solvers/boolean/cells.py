@@ -32,6 +32,10 @@ class Cells:
         )
         return cls((n_rows, n_columns), (by_rows, by_columns))
 
+    @property
+    def n_listed(self) -> int:
+        return len(self.lines[0].other)
+
     def count_ones(self, axis: int) -> np.ndarray:
         lines = self.lines[axis]
         return (lines.split - lines.start[:-1]).astype(float)

@@ -7,11 +7,13 @@ import numpy as np
 from scipy.special import logit
 
 from robustmf._kernels.max_sum import sweep
+from robustmf._progress import report
 from robustmf._solvers.boolean import gibbs
 from robustmf._solvers.boolean.cells import Cells
 from robustmf._solvers.boolean.posterior import Fit, summarize
 from robustmf._solvers.driver import Record, Run, iterate
 
+TASK = "Passing messages"
 FINAL_STEPS = 12
 
 
@@ -42,12 +44,12 @@ class Messages:
     belief: list[np.ndarray]
     bias: list[np.ndarray]
     covered: np.ndarray
+    rounds: int = 0
 
 
 def bytes_needed(cells: Cells, n_patterns: int) -> tuple[float, float]:
     """The memory that restarts share, and that each takes."""
-    lines = cells.lines[0]
-    n_cells = cells.shape[0] * cells.shape[1] if lines.implied else len(lines.other)
+    n_cells = cells.shape[0] * cells.shape[1] if cells.lines[0].implied else cells.n_listed
     return 10.0 * n_cells, (8.0 * n_patterns + 32) * n_cells
 
 
@@ -90,16 +92,14 @@ def cell_odds(graph: Graph, bias: list[np.ndarray], flip: float) -> np.ndarray:
     return np.where(graph.one, if_one, np.float32(logit(flip)) * graph.observed)
 
 
-def pass_messages(graph: Graph, state: Messages, odds: np.ndarray, settings: Settings) -> float:
-    """One sweep. Returns the mean change that the messages still ask for."""
+def pass_messages(graph: Graph, state: Messages, odds: np.ndarray, settings: Settings) -> None:
     totals = [
         np.full_like(belief, np.log(prior / (1 - prior)))
         for belief, prior in zip(state.belief, settings.priors, strict=True)
     ]
     arrays = graph.start, graph.lines[1], odds, state.to_row, state.to_column
-    change = sweep(*arrays, tuple(state.belief), tuple(totals), np.float32(settings.step))
+    sweep(*arrays, tuple(state.belief), tuple(totals), np.float32(settings.step))
     state.belief = totals
-    return change / max(2 * len(state.to_row), 1)
 
 
 def update_bias(graph: Graph, covered: np.ndarray, bias: list[np.ndarray]) -> list[np.ndarray]:
@@ -118,11 +118,12 @@ def step(graph: Graph, state: Messages, settings: Settings) -> tuple[Messages, R
     odds = cell_odds(graph, state.bias, settings.flip)
     for _ in range(settings.n_sweeps):
         pass_messages(graph, state, odds, settings)
+        report(TASK, state.rounds, settings.max_iter)  # Where Ctrl-C stops a thread.
     covered = np.zeros(len(odds), bool)
     for rows, columns in zip(*(belief > 0 for belief in state.belief), strict=True):
         covered |= rows[graph.lines[0]] & columns[graph.lines[1]]
     changed = np.count_nonzero((covered != state.covered) & graph.observed)
-    state.covered = covered
+    state.covered, state.rounds = covered, state.rounds + 1
     if settings.fit_bias:
         state.bias = update_bias(graph, covered, state.bias)
     change = changed / max(int(graph.observed.sum()), 1)
@@ -137,7 +138,7 @@ def restart(seed: int, cells: Cells, graph: Graph, settings: Settings) -> tuple[
         start,
         settings.max_iter,
         settings.tol,
-        "Passing messages",
+        TASK,
     )
     member = [belief.T > 0 for belief in run.state.belief]
     state = gibbs.init(cells, settings.fit_bias)

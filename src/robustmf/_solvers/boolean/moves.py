@@ -15,16 +15,14 @@ SPLITS_TRIED = 4
 
 def add(cells: Cells, state: State, rng: Generator) -> State | None:
     """Add the blocks that the residuals hold."""
-    # A small pattern is found from one of its own lines, and a larger matrix has more others.
-    patience = int(np.clip(sum(cells.shape) ** 0.5 - 10, 4, 48))
     wanted = max(4, 2 * state.n_patterns)
-    return _adding(state, Seeder(cells, state).propose(wanted, patience, rng), rng)
+    return _adding(state, Seeder(cells, state).propose(wanted, _patience(cells), rng), rng)
 
 
 def add_hidden(cells: Cells, state: State, rng: Generator) -> State | None:
     """Add blocks that stand out once the bias, which has absorbed part of them, is flatter."""
     seeder = Seeder(cells, _flattened(state, rng.uniform(0.3, 0.6)) if state.fit_bias else state)
-    return _adding(state, seeder.propose(3, 8, rng), rng)
+    return _adding(state, seeder.propose(3, max(8, _patience(cells) // 2), rng), rng)
 
 
 def add_pairs(cells: Cells, state: State, rng: Generator) -> State | None:
@@ -81,6 +79,11 @@ def split(cells: Cells, state: State, rng: Generator) -> State | None:
 def lines_in_common(member: np.ndarray) -> np.ndarray:
     counts = member.astype(np.float32)
     return counts.T @ counts
+
+
+def _patience(cells: Cells) -> int:
+    """A small pattern is found from one of its own lines, and a larger matrix has more others."""
+    return int(np.clip((2 * min(cells.shape)) ** 0.5 - 10, 4, 48))
 
 
 def _flattened(state: State, share: float) -> State:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from robustmf._progress import report
 from robustmf._solvers.boolean import gibbs, moves
 from robustmf._solvers.boolean.cells import Cells
 from robustmf._solvers.boolean.gibbs import State
@@ -22,13 +23,14 @@ MOVES = (
     moves.add_hidden,
 )
 MOST_SWEEPS = 30
+CELLS_FOR_DRAWS = 1e7
 
 
 class Settings(NamedTuple):
     most_patterns: int
     fit_bias: bool
-    max_draws: int
-    max_iter: int
+    max_draws: int = 1
+    max_iter: int = 500
 
 
 class Search(NamedTuple):
@@ -41,7 +43,7 @@ class Search(NamedTuple):
 def restart(seed: int, cells: Cells, settings: Settings) -> tuple[Fit, Run]:
     """Search from the background alone until no move helps, and then average some draws."""
     rng = np.random.default_rng(seed)
-    *_, background = _draws(cells, gibbs.init(cells, settings.fit_bias), 3, rng)
+    *_, background = _draws(cells, gibbs.init(cells, settings.fit_bias), 3, rng, "Fitting the bias")
     run = iterate(
         lambda search: step(cells, search, settings.most_patterns, rng),
         Search(background, 0, 0),
@@ -51,14 +53,17 @@ def restart(seed: int, cells: Cells, settings: Settings) -> tuple[Fit, Run]:
     )
     best = run.state.best
     # The surer the memberships, the fewer draws it takes to average them.
-    n_draws = min(max(int(1000 * doubt(best.probability)), 4), settings.max_draws)
-    return summarize(_draws(cells, best, n_draws, rng)), run._replace(state=None)
+    wanted = 1000 * doubt(best.probability)
+    affordable = max(CELLS_FOR_DRAWS / (cells.n_listed + 1), 8)
+    n_draws = min(max(int(min(wanted, affordable)), 4), settings.max_draws)
+    fit = summarize(_draws(cells, best, n_draws, rng, "Averaging draws"))
+    return fit, run._replace(state=None)
 
 
 def doubt(probability: list[np.ndarray]) -> float:
-    """The largest share of a pattern's rows, or of its columns, that a sweep would redraw."""
+    """About the largest share of a pattern's rows, or of its columns, that a sweep would redraw."""
     shares = [(p * (1 - p)).sum(axis=0) / np.maximum(p.sum(axis=0), 1) for p in probability]
-    return float(np.concatenate(shares).max(initial=0))
+    return float(np.max(shares, initial=0))
 
 
 def step(
@@ -118,7 +123,10 @@ def _weak_patterns(state: State, most_patterns: int) -> list[int]:
     return weak
 
 
-def _draws(cells: Cells, state: State, count: int, rng: np.random.Generator) -> Iterator[State]:
-    for _ in range(count):
+def _draws(
+    cells: Cells, state: State, count: int, rng: np.random.Generator, task: str
+) -> Iterator[State]:
+    for done in range(1, count + 1):
         state = gibbs.step(cells, state, rng)
+        report(task, done, count)
         yield state
