@@ -150,6 +150,7 @@ class MBRMF(BRMF):
         "alpha": [Interval(Real, 0, None, closed="left")],
     }
     _distributable = False
+    _working_copies: ClassVar[int] = 10
     _results: ClassVar[tuple[str, ...]] = (*BRMF._results, "_excess")
 
     def __init__(

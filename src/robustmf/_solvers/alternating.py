@@ -15,6 +15,8 @@ from robustmf._solvers.spectral import leading_directions
 
 # The start sees no cell further than this many robust deviations from its feature's median.
 _REACH = 2.5
+# Up to this many multiplications, OpenBLAS does not copy a product's operands first.
+_UNPACKED_PRODUCTS, _FEWEST_ROWS = 10**6, 16
 
 
 class Known(NamedTuple):
@@ -69,7 +71,18 @@ def update_lanes(
     tile.state["lanes"] = lanes.mean
     # BLAS is fastest with the cells on the left and the other operand's rows contiguous.
     moments, mean = (contiguous(part.T) for part in (lanes.second_moments(), lanes.mean))
-    return Equations(weights @ moments, weighted_data @ mean)
+    return Equations(_times(weights, moments), _times(weighted_data, mean))
+
+
+def _times(cells: Array, columns: Array) -> Array:
+    """`cells @ columns`, as a stack of products that are small enough to go unpacked."""
+    rows = _UNPACKED_PRODUCTS // columns.size
+    if not _FEWEST_ROWS <= rows < len(cells):
+        return cells @ columns
+    blocks = -(-len(cells) // rows)
+    whole = len(cells) - len(cells) % blocks
+    stacked = (cells[:whole].reshape(blocks, -1, len(columns)) @ columns).reshape(whole, -1)
+    return stacked if whole == len(cells) else np.concatenate([stacked, cells[whole:] @ columns])
 
 
 def update_short(sums: Equations, prior: Prior, noise: Array = None) -> Array:
