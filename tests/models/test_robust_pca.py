@@ -65,7 +65,10 @@ def test_a_given_rank_is_kept(shape, rank):
 @pytest.mark.parametrize("shape", SHAPES)
 def test_without_noise_recovery_is_exact(shape):
     X, truth, _ = make_low_rank(*shape, 3, outliers=0.03, noise=0, random_state=0)
-    assert relative_error(RobustPCA().fit(X).low_rank_, truth) < 1e-4
+    for grid in (None, "matrix"):
+        model = RobustPCA(grid=grid).fit(X)
+        assert relative_error(model.low_rank_, truth) < 1e-4
+        assert max(model.history_["rank"]) < 20
 
 
 def test_the_field_recovers_a_wide_band():

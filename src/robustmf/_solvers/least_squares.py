@@ -48,9 +48,11 @@ class Prior(NamedTuple):
 
         It is pinned at one on the samples' side, and is all but free on the features' side.
         """
-        precision = np.pad(self.precision, (1, 0))
-        precision[0, 0] = PINNED if pinned else 1e-2
-        return Prior(precision, np.r_[float(pinned), self.mean])
+        size = len(self.mean) + 1
+        prior = Prior(np.zeros((size, size)), np.zeros(size))
+        prior.precision[1:, 1:], prior.mean[1:] = self
+        prior.precision[0, 0], prior.mean[0] = (PINNED, 1) if pinned else (1e-2, 0)
+        return prior
 
 
 class Equations(NamedTuple):
@@ -106,7 +108,7 @@ def unpack(pairs: Array) -> Array:
 
 def doubled(pairs: Array) -> Array:
     """Count each off-diagonal pair twice, so that `doubled(A).T @ B` holds the traces of A B."""
-    return pairs * like(pairs, pack(2 - np.eye(_rank_of(pairs))))[:, None]
+    return pairs * like(pairs, _pair_counts(_rank_of(pairs)))
 
 
 def _rank_of(pairs: Array) -> int:
@@ -114,6 +116,11 @@ def _rank_of(pairs: Array) -> int:
 
 
 _lower_triangle = cache(np.tril_indices)
+
+
+@cache
+def _pair_counts(rank: int) -> np.ndarray:
+    return pack(2 - np.eye(rank, dtype=np.float32))[:, None]
 
 
 @cache

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -66,6 +67,7 @@ class Result(NamedTuple):
     log_odds: Array
 
 
+@cache
 def sample_prior(rank: int) -> Prior:
     return Prior.independent(np.ones(rank)).with_intercept(pinned=True)
 
@@ -214,7 +216,9 @@ class Solver:
         )
         if self.automatic:
             short, long = layout.short - state.rank, layout.long - state.rank
-            strong = values > rank.noise_edge(squares / (short * long), short, long)
+            # Where the noise is at its floor, what is left is rounding error and not structure.
+            level = max(squares / (short * long), self.density / 4)
+            strong = values > rank.noise_edge(level, short, long)
             values, vectors = values[strong], vectors[strong]
         if layout.tall:
             vectors = vectors * np.sqrt(to_host(state.noise) / state.pool.mean)
@@ -232,7 +236,8 @@ class Solver:
 def _squared_move(before: Factor, after: Factor, system: Equations) -> float:
     """The weighted sum of squares by which the fit moved, but for what the lanes can undo."""
     old, new = to_host(before.mean).astype(float), to_host(after.mean)
-    move = new - new @ old.T @ np.linalg.pinv(old @ old.T, 1e-14, hermitian=True) @ old
+    span = np.linalg.qr(old.T)[0]
+    move = new - new @ span @ span.T
     pairs = Factor(like(after.mean, move)).second_moments()
     return max(0, float((doubled(pairs) * system.gram).sum()))
 
@@ -255,7 +260,3 @@ def quick_fit(
     solver = Solver(tiles, n_components, lattice, seed, tol=0.02)
     state = solver.run(30, "Choosing the rank").state
     return state.rank, solver.feature_noise(state)
-
-
-def quick_rank(tiles: Tiles, seed: int) -> int:
-    return quick_fit(tiles, seed)[0]

@@ -64,12 +64,14 @@ def principal_basis(
     ratios = np.array([signal_to_noise(samples, maps[0]), signal_to_noise(features, maps[1])])
     supported = (ratios.prod(axis=0) > _SUPPORT) & (ratios.min(axis=0) > 0.7 * _LEAST_EFFECT)
     kept = np.flatnonzero(supported | (not prune))[:most]
-    rows = np.r_[0, 1 + kept]
+    rows = [0, *(1 + kept)]
     return Basis(maps[0][rows], maps[1][rows], np.maximum(variances[::-1][kept], 1e-9))
 
 
 def _regular(symmetric: np.ndarray) -> np.ndarray:
-    return symmetric + np.diag(np.r_[0, 1e-6 * np.diag(symmetric)[1:] + 1e-20])
+    ridge = 1e-6 * symmetric.diagonal() + 1e-20
+    ridge[0] = 0  # The intercept must stay exactly one.
+    return symmetric + np.diag(ridge)
 
 
 def transformed(factor: Factor, to_basis: Array) -> Factor:
