@@ -42,7 +42,6 @@ def simulated_gpu(stand_in_cupy, monkeypatch):
         return FakeCUDAArray(strict_cupy.kernel_argument(array))
 
     monkeypatch.setattr(simulator, "as_cuda_array", as_cuda_array, raising=False)
-    monkeypatch.setattr(simulator, "external_stream", lambda pointer: 0, raising=False)
     monkeypatch.setattr(cuda, "for_device", _with_device_extremes(cuda.for_device))
     # Each simulated thread is a real one.
     monkeypatch.setattr(cuda, "THREADS_PER_BLOCK", 2)

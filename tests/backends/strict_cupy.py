@@ -1,8 +1,8 @@
 """A stand-in for CuPy that keeps its data on the host and refuses what CuPy would refuse.
 
 Its arrays never turn into NumPy arrays unasked, never mix with them, reduce to arrays of no
-dimensions, and lack what CuPy lacks, as listed here; they have no linear algebra but products. Where
-CuPy is installed, a test checks the lists against it.
+dimensions, and have no linear algebra but products. They lack what CuPy lacks, as listed here;
+where CuPy is installed, a test checks the lists against it.
 """
 
 import operator

@@ -18,6 +18,7 @@ from robustmf._backends import cluster_tiles
 from robustmf._backends.cluster import on_cluster
 from robustmf._backends.cluster_tiles import ClusterTiles, evened_out
 from robustmf._backends.scaling import robust_scaling
+from robustmf._backends.worker import packed
 from robustmf._progress import listening
 
 # The workers cannot import this module.
@@ -91,6 +92,18 @@ def test_a_pass_leaves_the_state_before_it_intact(client):
     assert tiles.sum(count_passes, 10) == 100
     assert (earlier.compute() == 1).all()
     assert (tiles.gather(passes_so_far) == 2).all()
+
+
+def test_packing_copies_every_kind_of_array_into_one_allocation():
+    cells = np.arange(12.0).reshape(3, 4)
+    values = [{"a": cells, "b": (cells.T, cells[:0], cells[:, ::2] > 3), "c": None}] * 3
+    values.append({"larger": np.ones(1000)})
+    copies = list(packed(values, len(values)))
+    np.testing.assert_equal(copies, values)
+    first, second, third = (copy["a"].ctypes.data for copy in copies[:3])
+    assert third - second == second - first == 128 + 128 + 64
+    copies[0]["a"] += 1
+    assert copies[1]["a"][0, 0] == cells[0, 0] == 0
 
 
 def test_blocks_are_shared_evenly_and_stay_where_they_are():

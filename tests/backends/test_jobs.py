@@ -88,6 +88,12 @@ def test_workers_of_another_release_are_not_used(client, cluster, monkeypatch):
         robustmf.RobustPCA().fit(cluster_module.on_cluster(matrix((30, 20))))
 
 
+def test_jobs_too_large_for_the_workers_stay_here(client, monkeypatch):
+    monkeypatch.setattr(jobs, "memory_per_thread", lambda client: 20e6)
+    with pytest.warns(UserWarning, match="8 MB is over the 2 MB"):
+        assert set(list(run(np.zeros((3, 10**6)), n_jobs=1, seconds=9))[1]) == {os.getpid()}
+
+
 def chains():
     return robustmf.BRMF(2, n_warmup=3, n_draws=4, n_chains=3).fit(matrix((30, 50))).low_rank_
 

@@ -42,7 +42,7 @@ def test_a_lazy_result_reads_nothing_and_carries_no_fitted_rows(case):
     "name", ["MBRMF", "PCP", "SPCP", "DECOLOR", "BRPCA", "VBLR", "BooleanMF", "BABF"]
 )
 def test_a_model_that_cannot_be_distributed_says_so(name):
-    with pytest.raises(ValueError, match=f"{name} cannot be fitted across a cluster"):
+    with pytest.raises(ValueError, match=f"{name} cannot work across a cluster"):
         getattr(robustmf, name)().fit(unreadable((30, 20)))
 
 

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from robustmf._backends.scaling import Scaling, robust_scaling
-from robustmf._backends.tiles import Layout, Tile, add_up, cut_tiles
-from robustmf._backends.worker import as_worker_task
+from robustmf._backends.tiles import Layout, Tile, add, add_up, cut_tiles
+from robustmf._backends.worker import as_worker_task, packed, pickled_size
 
 
 @dataclass
@@ -35,14 +35,15 @@ class Passed:
     sums: Any
 
     def __sizeof__(self) -> int:
-        return len(self.states) * _array_bytes(self.states[0]) + _array_bytes(self.sums)
+        return len(self.states) * pickled_size(self.states[0]) + pickled_size(self.sums)
 
 
 def cut_block(X: np.ndarray, start: int, layout: Layout, scaling: Scaling | None) -> Block:
     """Cut a stretch of the long axis into tiles. One of whole features finds its own scaling."""
     with as_worker_task():
         scaling = scaling or robust_scaling(X)
-        return Block(cut_tiles(X, scaling, layout.tall, layout.tile_width(), 1, start), scaling)
+        tiles = cut_tiles(X, scaling, layout.tall, layout.tile_width(), 1, start)
+        return Block(list(packed(tiles, len(tiles))), scaling)
 
 
 def scaling_of(block: Block) -> Scaling:
@@ -51,16 +52,17 @@ def scaling_of(block: Block) -> Scaling:
 
 def run_pass(block: Block, before: Passed | None, message: bytes) -> Passed:
     step, shared = pickle.loads(message)
-    states = []
+    sums = None
 
     def visit(tile: Tile) -> Any:
+        nonlocal sums
         tile.state = deepcopy(tile.state)
-        sums = step(tile, *shared)
-        states.append(tile.state)
-        return sums
+        sums = add(sums, step(tile, *shared))
+        return tile.state
 
     with as_worker_task():
-        return Passed(states, add_up(map(visit, _tiles(block, before))))
+        states = list(packed(map(visit, _tiles(block, before)), len(block.tiles)))
+    return Passed(states, sums)
 
 
 def sums_of(passed: Passed) -> Any:
@@ -85,9 +87,3 @@ def view_type(block: Block, passed: Passed | None, message: bytes) -> np.ndarray
 def _tiles(block: Block, passed: Passed | None) -> Iterator[Tile]:
     for index, tile in enumerate(block.tiles):
         yield replace(tile, state=passed.states[index] if passed else None)
-
-
-def _array_bytes(value: Any) -> int:
-    buffers: list[pickle.PickleBuffer] = []
-    rest = pickle.dumps(value, protocol=5, buffer_callback=buffers.append)
-    return len(rest) + sum(memoryview(buffer).nbytes for buffer in buffers)

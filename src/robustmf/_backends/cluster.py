@@ -1,5 +1,6 @@
 """Finding the user's Dask cluster. Nothing here imports Dask unless the user has."""
 
+import math
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -38,7 +39,7 @@ def is_lazy(X: Any) -> bool:
 def on_cluster(X: Any) -> Any:
     """X as a Dask array, which a model then fits on the workers of the running Dask client.
 
-    X is an array, a DataFrame, a Zarr array or a memory map. The workers read the last two for
+    X is a NumPy array, a Zarr array or a memory map. The workers read the last two for
     themselves, a chunk at a time, so they must see the files under the same path.
     """
     dask_array = require("dask.array", "dask")
@@ -73,6 +74,15 @@ def worker_slots(client: Any) -> list[str]:
     threads = client.nthreads()
     turns = range(max(threads.values(), default=0))
     return [worker for turn in turns for worker in sorted(threads) if threads[worker] > turn]
+
+
+def memory_per_thread(client: Any) -> float:
+    """In bytes, on the worker that has least."""
+    workers = client.scheduler_info(n_workers=-1)["workers"].values()
+    limits = (
+        worker["memory_limit"] / worker["nthreads"] for worker in workers if worker["memory_limit"]
+    )
+    return min(limits, default=math.inf)
 
 
 def large_graphs() -> AbstractContextManager[Any]:

@@ -18,7 +18,7 @@ from dask.highlevelgraph import HighLevelGraph, MaterializedLayer
 from distributed import wait
 
 from robustmf._backends import blocks
-from robustmf._backends.cluster import large_graphs, worker_slots
+from robustmf._backends.cluster import large_graphs, memory_per_thread, worker_slots
 from robustmf._backends.scaling import (
     SUMMARY_CELLS,
     Scaling,
@@ -140,10 +140,8 @@ def evened_out(homes: list[str | None], slots: list[str]) -> list[str | None]:
 
 def _block_width(layout: Layout, client: Any) -> int:
     """Whole tiles, placed as in a local fit, with about as many blocks for every thread."""
-    workers = client.scheduler_info(n_workers=-1)["workers"].values()
-    threads = max(1, sum(worker["nthreads"] for worker in workers))
-    shares = [w["memory_limit"] / w["nthreads"] for w in workers if w["memory_limit"]]
-    cells = min([LARGEST_BLOCK_CELLS] + [share / _MEMORY_PER_CELL for share in shares])
+    threads = len(worker_slots(client)) or 1
+    cells = min(LARGEST_BLOCK_CELLS, memory_per_thread(client) / _MEMORY_PER_CELL)
     count = threads * math.ceil(layout.short * layout.long / cells / threads)
     return layout.tile_width() * math.ceil(layout.long / layout.tile_width() / count)
 

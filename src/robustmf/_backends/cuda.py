@@ -109,7 +109,8 @@ def _launch(kernel: Kernel, *arguments: Any) -> None:
     blocks_across = min(math.ceil(lanes / THREADS_PER_BLOCK), MOST_BLOCKS) or 1
     blocks_down = min(math.prod(rows), MOST_BLOCKS // blocks_across) if has_down_loops else 1
     # On CuPy's own stream, launches are ordered with its work and nothing has to wait.
-    stream = cuda.external_stream(cupy.cuda.get_current_stream().ptr)
+    pointer = cupy.cuda.get_current_stream().ptr
+    stream = cuda.external_stream(pointer) if pointer else 0
     views = [
         cuda.as_cuda_array(argument, sync=False) if isinstance(argument, cupy.ndarray) else argument
         for argument in arguments

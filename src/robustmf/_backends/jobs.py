@@ -1,5 +1,6 @@
 """Independent jobs, such as chains, restarts and windows, on threads or on a Dask cluster."""
 
+import pickle
 import threading
 import warnings
 from collections import deque
@@ -9,15 +10,24 @@ from contextvars import copy_context
 from itertools import chain, cycle, islice
 from typing import Any, NamedTuple, TypeVar
 
-from robustmf._backends.cluster import current_client, submit, unfit_workers, worker_slots
+from robustmf._backends.cluster import (
+    current_client,
+    memory_per_thread,
+    submit,
+    unfit_workers,
+    worker_slots,
+)
 from robustmf._backends.threads import at_most_threads, thread_count
-from robustmf._backends.worker import as_worker_task
+from robustmf._backends.worker import as_worker_task, pickled_size
 from robustmf._progress import listening, report
 
 Result = TypeVar("Result")
 
 # A shorter job is over before it would have reached a worker and come back.
 WORTH_SHIPPING_SECONDS = 0.2
+# A job's data passes through the scheduler, and the job then holds some copies of it.
+MOST_SHIPPED_BYTES = 1 << 30
+_WORKING_COPIES = 10
 
 
 def job_map(
@@ -36,25 +46,38 @@ def job_map(
     """
     client = current_client() if seconds >= WORTH_SHIPPING_SECONDS else None
     slots = worker_slots(client) if client else []
-    if slots and (reason := unfit_workers(client)):
-        warnings.warn(f"working on this machine alone, because {reason}", stacklevel=2)
-        slots = []
+    if slots:
+        first, items = _look_ahead(items, 2)
+        if len(first) < 2:
+            slots = []
+        elif reason := unfit_workers(client) or _too_large(client, first[0], shared):
+            warnings.warn(f"working on this machine alone, because {reason}", stacklevel=2)
+            slots = []
     threads = thread_count(n_jobs)
     # One job more than the workers can run hides the time that the next one takes to arrive.
     limit = len(slots) + 1 if slots else threads
-    items, width = _count_up_to(min(limit, most_in_flight or limit), items)
+    first, items = _look_ahead(items, min(limit, most_in_flight or limit))
+    width = len(first)
     if width <= 1:
         return (function(item, *shared) for item in items)
     if slots:
-        return _on_workers(client, slots, _Job(function, shared), items, width)
+        return _on_workers(client, slots, function, items, shared, width)
     return _on_threads(function, items, shared, width, threads // width)
 
 
-def _count_up_to(limit: int, items: Iterable[Any]) -> tuple[Iterator[Any], int]:
+def _look_ahead(items: Iterable[Any], count: int) -> tuple[deque[Any], Iterator[Any]]:
+    """The first few items, and all of them. Each of the few is let go as it is read."""
     items = iter(items)
-    first = deque(islice(items, limit))
-    count = len(first)
-    return chain((first.popleft() for _ in range(count)), items), count
+    first = deque(islice(items, count))
+    return first, chain((first.popleft() for _ in range(len(first))), items)
+
+
+def _too_large(client: Any, item: Any, shared: tuple[Any, ...]) -> str | None:
+    size = pickled_size((item, shared))
+    most = min(MOST_SHIPPED_BYTES, memory_per_thread(client) / _WORKING_COPIES)
+    if size <= most:
+        return None
+    return f"a job's {size / 1e6:,.0f} MB is over the {most / 1e6:,.0f} MB that a worker is sent"
 
 
 def _in_order(start: Callable[[Any], Any], items: Iterator[Any], width: int) -> Iterator[Any]:
@@ -93,17 +116,26 @@ def _on_threads(
 
 
 class _Job(NamedTuple):
-    function: Callable[..., Any]
+    # Pickled: a function that a worker cannot import then fails the job, and not the worker.
+    function: bytes
     shared: tuple[Any, ...]
 
     def run(self, item: Any) -> Any:
         with as_worker_task():
-            return self.function(item, *self.shared)
+            return pickle.loads(self.function)(item, *self.shared)
 
 
 def _on_workers(
-    client: Any, slots: list[str], job: _Job, items: Iterator[Any], width: int
-) -> Iterator[Any]:
+    client: Any,
+    slots: list[str],
+    function: Callable[..., Result],
+    items: Iterator[Any],
+    shared: tuple[Any, ...],
+    width: int,
+) -> Iterator[Result]:
+    import cloudpickle
+
+    job = _Job(cloudpickle.dumps(function), shared)
     sent, turns = submit(client, slots[0], _Job._make, job), cycle(slots)
     yield from _in_order(
         lambda item: submit(client, next(turns), _Job.run, sent, item), items, width

@@ -8,6 +8,8 @@ import dask
 import dask.array
 import numpy as np
 
+from robustmf._backends.tiles import VECTOR
+
 CHUNK_CELLS = 1 << 22
 
 
@@ -22,7 +24,7 @@ def map_rows(
     `outputs` has the width and the type of each of its results.
     """
     if X.numblocks[1] > 1:
-        X = X.rechunk((max(1, CHUNK_CELLS // X.shape[1]), -1))
+        X = X.rechunk((max(VECTOR, CHUNK_CELLS // X.shape[1]), -1))
     shared, heights = dask.delayed(shared, traverse=False), X.chunks[0]
     runs = zip(X.to_delayed().ravel(), heights, accumulate(heights, initial=0), strict=False)
     results = [(dask.delayed(function)(shared, rows, first), n) for rows, n, first in runs if n]
@@ -36,7 +38,7 @@ def map_rows(
 
 def expand(coordinates: dask.array.Array, components: np.ndarray, mean: np.ndarray) -> Any:
     """`coordinates @ components + mean`, in chunks that stay small however wide the rows are."""
-    width = max(32, 4 * CHUNK_CELLS // max(coordinates.chunks[0]))
+    width = max(VECTOR, 4 * CHUNK_CELLS // max(coordinates.chunks[0]))
     affine = dask.array.from_array(np.vstack([mean, components]), (-1, width), name=False)
     dtype = np.result_type(coordinates.dtype, components.dtype)
     meta = np.empty((0, 0), dtype)

@@ -17,12 +17,12 @@ from robustmf._memory import require_memory
 def real_matrix(model: Any, X: Any, reset: bool) -> Array:
     """Check X against the model's features, or record them. Missing cells become NaN.
 
-    A Dask array stays lazy, and an array on the GPU stays there.
+    For the models that can work on them, a Dask array stays lazy and one on the GPU stays there.
     """
     device = getattr(model, "device", None)
     if is_lazy(X) and device == "cuda":
         raise ValueError("a Dask array is worked on by the workers' CPUs; use device='cpu'")
-    if is_lazy(X):
+    if is_lazy(X) and hasattr(model, "_distributable"):
         return _checked_by_shape(model, _dask_array(X), reset)
     if is_on_device(X) and device == "cuda":
         return _checked_by_shape(model, to_device(X), reset)
@@ -43,17 +43,18 @@ def real_matrix(model: Any, X: Any, reset: bool) -> Array:
     return validate_data(model, X, reset=reset, dtype="numeric", ensure_all_finite=False)
 
 
-def require_local(model: Any, X: Any) -> None:
+def require_local(model: Any, X: Any, method: str | None = None) -> None:
     """Refuse an X that would have to be collected from a cluster, a GPU or too large a file."""
-    name = type(model).__name__
+    name = type(model).__name__ + (f".{method}" if method else "")
     if is_lazy(X):
         raise ValueError(
-            f"{name} cannot be fitted across a cluster, and will not collect a Dask array unasked. "
-            "Pass X.compute() if it fits in memory; RobustPCA, PRMF and BRMF take it as it is."
+            f"{name} cannot work across a cluster, and will not collect a Dask array unasked. "
+            "Pass X.compute() if it fits in memory; RobustPCA, PRMF and BRMF `fit` it as it is."
         )
     if is_on_device(X):
-        remedy = "set device='cuda'" if hasattr(model, "device") else f"{name} runs on the CPU only"
-        raise ValueError(f"X is on the GPU: {remedy}, or copy X to the host")
+        if hasattr(model, "device") and not method:
+            raise ValueError("X is on the GPU: set device='cuda', or copy X to the host")
+        raise ValueError(f"X is on the GPU and {name} runs on the CPU only: copy X to the host")
     if hasattr(X, "chunks") and hasattr(X, "dtype"):
         size = math.prod(X.shape) * X.dtype.itemsize
         require_memory(size, "Reading X", "Start a Dask client and pass robustmf.on_cluster(X).")
