@@ -74,14 +74,16 @@ def rendered(coordinates: Array, basis: Array, out: Array = None) -> Array:
     return out
 
 
-def fit_background(frames: Array) -> Background:
+def fit_background(frames: Array, strictness: float = 1.0) -> Background:
     """Fit (frames, planes, height, width) grey levels, in which NaN is missing."""
     picture, fitted, (coordinates, doubt) = first_background(frames)
+    # What a strict threshold misses must not become noise, nor what a lenient one is meant to find.
+    strictness = min(strictness, 1.0)
     misfits, readings = labels.misfits_of(frames, fitted), probed(frames)
     seen = ~np.isnan(misfits[:, 0])
     values = frames if seen.all() else np.nan_to_num(frames)
     noise = first_noise(frames, misfits)
-    evidence = labels.evidence_of(frames, misfits, noise, doubt)
+    evidence = labels.evidence_of(frames, misfits, noise, strictness * doubt)
     objects, history = labels.objects_in(evidence), list[float]()
 
     while not history or (len(history) < MOST_ROUNDS and history[-1] > TOLERANCE):
@@ -102,7 +104,7 @@ def fit_background(frames: Array) -> Background:
 
         labels.misfits_of(frames, rendered(coordinates, basis, out=fitted), out=misfits)
         noise = revised_noise(noise, frames, misfits, clear.astype(np.float32), len(basis))
-        evidence = labels.evidence_of(frames, misfits, noise, doubt)
+        evidence = labels.evidence_of(frames, misfits, noise, strictness * doubt)
         objects, before = labels.objects_in(evidence), objects
         # A hundredth of the picture is added, so that an empty scene converges too.
         history.append(float((objects != before).mean() / (objects.mean() + 0.01)))

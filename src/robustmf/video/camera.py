@@ -1,6 +1,7 @@
 """Whether the camera moves, and where it looks in each frame."""
 
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 
 import numpy as np
 from scipy import fft
@@ -15,7 +16,7 @@ Brightness = Callable[[Sequence[int]], np.ndarray]
 SMALLEST_SIDE = 32
 _BLOCKS = 6
 _BATCH = 32
-_LARGE_PICTURE = 50_000
+_SMALL_PICTURE, _LARGE_PICTURE = 12_000, 50_000
 # A frame that has moved by this share of the picture becomes the next key frame.
 _FAR = 0.12
 
@@ -26,7 +27,7 @@ def camera_moves(brightness: Brightness, count: int) -> bool:
     Frames far apart reveal a slow drift, and near ones a pan that leaves nothing in common.
     """
     spread = np.linspace(0, count - 1, 7).astype(int)
-    pairs = [*zip(spread[:-1], spread[1:], strict=True)]
+    pairs = list(pairwise(spread))
     pairs += [(t, min(t + 3, count - 1)) for t in spread[:-1:2]]
     indexes, places = np.unique(pairs, return_inverse=True)
     pictures = np.nan_to_num(brightness(indexes))
@@ -81,8 +82,11 @@ class KeyFrame:
 
     def __init__(self, picture: np.ndarray) -> None:
         picture = np.nan_to_num(picture)
-        self._shape, self._shrink = picture.shape, 1 + int(picture.size > _LARGE_PICTURE)
-        self._template = Template(picture, 1 + self._shrink + int(min(picture.shape) >= 100))
+        self._shape, self._shrink = (
+            picture.shape,
+            int(picture.size > _SMALL_PICTURE) + int(picture.size > _LARGE_PICTURE),
+        )
+        self._template = Template(picture, 2 + self._shrink)
         self._spectrum = _spectra(halved(picture[None], self._shrink))
 
     def locate(self, frames: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -90,7 +94,16 @@ class KeyFrame:
         frames = np.nan_to_num(frames)
         small = halved(frames, self._shrink)
         offsets = _offsets(self._spectrum, _spectra(small), small.shape[1:]) * 2**self._shrink
-        warps = self._template.align(frames, shifts(offsets))
+        warps, misfit = self._template.align(frames, shifts(offsets))
+        # Waves or an object can capture the spectra, so the worst start again from a neighbour.
+        trusted = (misfit < 1.5 * misfit.min()) & (len(frames) > 1)
+        if not trusted.all():
+            again = np.flatnonzero(~trusted)
+            earlier = np.maximum.accumulate(np.where(trusted, np.arange(len(frames)), -1))[again]
+            starts = np.where(earlier[:, None, None] < 0, np.eye(3), warps[earlier])
+            others, other_misfit = self._template.align(frames[again], starts)
+            better = other_misfit < misfit[again]
+            warps[again[better]] = others[better]
         moves = abs(corners(warps, self._shape) - corners(np.eye(3), self._shape))
         return warps, (moves / np.array(self._shape[::-1])[:, None]).max(axis=(1, 2)) > _FAR
 

@@ -54,7 +54,7 @@ def evidence_of(
 
 
 def log_odds_of(evidence: Array) -> Array:
-    """Of foreground at each pixel: half its own evidence, half its block's, and the field's pull."""
+    """Of foreground: half a pixel's own evidence, half its block's, and the field's pull."""
     blocks, support = _field(evidence)
     support *= 2 * PIXEL_COUPLING
     support += blocks

@@ -30,7 +30,7 @@ class Levels(NamedTuple):
         low, high = values[[len(values) // 200, -1 - len(values) // 200]]
         darkest = min(low, 0.0)
         # A thermal camera's whole scene can lie in a narrow band far above zero.
-        span = min(high - darkest, 4 * (high - low))
+        span = min(high - darkest, 2 * (high - low))
         # But a dim or flat picture is not stretched until its rounding looks like change.
         steps = np.diff(values)
         step = steps[steps > 0].min(initial=np.inf)

@@ -71,7 +71,7 @@ class BackgroundSubtractor:
             if key_frame:
                 warp, (far,) = key_frame.locate(scene.levels.brightness([frame]))
                 warp = warp @ key_warp
-            log_odds, coordinates = scene.judge([frame], warp, strictness_of(self.sensitivity))
+            log_odds, coordinates = scene.judge([frame], warp)
         self._render = partial(scene.render, coordinates, warp)
         if learningRate:
             self._in_trouble = far or (log_odds > 0).mean() > _TOO_MUCH
@@ -105,18 +105,21 @@ class BackgroundSubtractor:
             times = np.array(list(self._kept))
             del self._kept[times[1 + (times[2:] - times[:-2]).argmin()]]
         if due:
-            self._model, self._fitted_at = _fit(list(self._kept.values())[::-1]), now
+            self._model, self._fitted_at = (
+                _fit(list(self._kept.values())[::-1], self.sensitivity),
+                now,
+            )
 
 
-def _fit(frames: list[np.ndarray]) -> _Model:
+def _fit(frames: list[np.ndarray], sensitivity: float) -> _Model:
     """The newest frame comes first: it is the key frame, and the canvas must hold its view."""
-    levels = Levels.of(frames)
+    levels, strictness = Levels.of(frames), strictness_of(sensitivity)
 
     def brightness(indexes: Sequence[int]) -> np.ndarray:
         return levels.brightness([frames[index] for index in indexes])
 
     if not camera_moves(brightness, len(frames)):
-        return _Model(Scene.fit(frames, levels))
+        return _Model(Scene.fit(frames, levels, strictness))
     shot = next(shots(follow_camera(brightness, len(frames)), frames[0].shape[:2]))
-    scene = Scene.fit(frames, levels, warps=shot.warps, canvas=shot.canvas)
+    scene = Scene.fit(frames, levels, strictness, warps=shot.warps, canvas=shot.canvas)
     return _Model(scene, KeyFrame(brightness([0])[0]), shot.warps[0])

@@ -10,9 +10,9 @@ from robustmf._kernels.portable import Array, like, to_host
 from robustmf.video.filters import enlarged, flat, halved, over_time, quantile, smoothed
 
 # A misfit's tolerance is its variance times a factor, plus a floor for compression and blur.
-_FACTORS, _FLOORS = (1.0, 1.1, 6.0), (9.0, 50.0, 50.0)
+_FACTORS, _FLOORS = (1.0, 1.1, 3.0), (9.0, 50.0, 50.0)
 # In one round a squared misfit counts for at most this many variances.
-_CUTOFF = np.float32(16)
+_CUTOFF = np.float32(48)
 # The variance over a wide area counts as this many frames in a pixel's own.
 _POOLED_FRAMES = np.float32(3)
 
@@ -46,18 +46,22 @@ def first_noise(frames: Array, misfits: Array) -> Noise:
     typical = 2 * smoothed(over_time(squares, 1 / 2, unseen=0))
 
     lasting = over_time(smoothed(halved(squares)), 1 / 6, unseen=0)
-    if len(frames) > 1:
-        # A ghost in the picture misfits every frame, but it does not change between them.
-        steps = np.square(brightness[1:] - brightness[:-1])
-        restless = over_time(smoothed(halved(steps, 2)), 1 / 5, unseen=0)
-        lasting *= np.minimum(1, 1.2 * restless / (lasting[BRIGHTNESS] + 1e-3))
     side = 2 * int(0.12 * np.sqrt(lasting[0].size)) + 1
     widespread = like(frames, ndimage.grey_opening(to_host(halved(typical)), (1, side, side)))
+    if len(frames) > 1:
+        # Noise changes from one frame to the next. The misfit of a slow or still object does not.
+        steps = smoothed(halved(np.square(brightness[1:] - brightness[:-1]), 2))
+        lasting *= _share(1.2 * over_time(steps, 1 / 5, unseen=0), lasting[BRIGHTNESS]) ** 3
+        widespread *= _share(6 * over_time(steps, 1 / 2, unseen=0), widespread[BRIGHTNESS]) ** 3
 
     believed = 4 / 3 * np.maximum(lasting, widespread)
     variance = np.minimum(enlarged(typical, shape), enlarged(believed, shape))
     darkest = np.nan_to_num(quantile(to_host(frames[:, 0, ::7, ::7]).ravel(), 0.003))
     return Noise.of(variance, like(frames, np.zeros(BANDS)), 0.8 * float(darkest))
+
+
+def _share(part: Array, whole: Array) -> Array:
+    return np.minimum(part / (whole + 1e-3), 1)
 
 
 def revised_noise(noise: Noise, frames: Array, misfits: Array, clear: Array, rank: int) -> Noise:
@@ -72,7 +76,7 @@ def revised_noise(noise: Noise, frames: Array, misfits: Array, clear: Array, ran
     near, far = smoothed(sums, 2), smoothed(halved(sums, 3), 2)
     far += 1e-3 * far.mean(axis=(1, 2), keepdims=True) + 1e-9
     around, count = enlarged(far[:kinds] / far[kinds], shape), near[kinds] + _POOLED_FRAMES
-    variance = (near[:kinds] + _POOLED_FRAMES * around) / count + 0.08 * around
+    variance = (near[:kinds] + _POOLED_FRAMES * around) / count + around / 4
     # The fit takes rank / count of the noise out of these frames, and adds as much to new ones.
     variance *= 1 + 2 * rank / count
     return Noise.of(variance, _by_band(frames, misfits, clear), noise.haze)

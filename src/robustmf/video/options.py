@@ -42,7 +42,7 @@ def checked_settings(sensitivity: float, method: str, device: str, n_jobs: int |
 
 
 def watched_region(roi: Any, shape: Shape, small: Shape) -> tuple[np.ndarray, np.ndarray] | None:
-    """Where to look, at the working size and at `shape`, from a picture or (x, y, width, height)."""
+    """Where to look, at the working size and at `shape`."""
     if roi is None:
         return None
     values = np.asarray(roi)

@@ -26,23 +26,23 @@ class Scene:
     background: Background
     shape: Shape  # of a frame
     dtype: np.dtype
+    strictness: float
     device: str
 
     @staticmethod
     def fit(
         frames: Frames,
         levels: Levels,
+        strictness: float,
         device: str = "cpu",
         warps: np.ndarray | None = None,
         canvas: Shape = (0, 0),
     ) -> "Scene":
-        background = fit_background(_planes(frames, levels, device, warps, canvas))
+        background = fit_background(_planes(frames, levels, device, warps, canvas), strictness)
         height, width = frames[0].shape[:2]
-        return Scene(levels, background, (height, width), frames[0].dtype, device)
+        return Scene(levels, background, (height, width), frames[0].dtype, strictness, device)
 
-    def judge(
-        self, frames: Frames, warps: np.ndarray | None, strictness: float
-    ) -> tuple[Array, np.ndarray]:
+    def judge(self, frames: Frames, warps: np.ndarray | None) -> tuple[Array, np.ndarray]:
         """Each pixel's log-odds of being foreground, and each frame's low-rank coordinates."""
         planes = _planes(frames, self.levels, self.device, warps, self.background.shape)
         coordinates, doubt = self.background.project(planes)
@@ -52,7 +52,7 @@ class Scene:
         for start in range(0, len(frames), step):
             some = slice(start, start + step)
             found = self.background.log_odds(
-                planes[some], Projection(coordinates[:, some], doubt[some]), strictness
+                planes[some], Projection(coordinates[:, some], doubt[some]), self.strictness
             )
             log_odds[some] = self._in_frames(found[:, None], warps_of(warps, some))[:, 0]
         return log_odds, to_host(coordinates).T

@@ -27,7 +27,7 @@ NO_SHADE = Shade()
 
 
 def learn_shade(frames: Array, background: Array, objects: Array) -> Shade:
-    """Find the darkest tone among the `objects` (2 x 2 blocks) at which the background's texture shows through."""
+    """Find the darkest tone of `objects`, 2 x 2 blocks, that shows the background's texture."""
     _, planes, height, width = frames.shape
     places = to_host(np.flatnonzero(objects))
     places = places[:: len(places) // _MOST_PIXELS + 1]

@@ -133,7 +133,7 @@ def _where_better(rival: _Summary, best: _Summary, least_difference: float) -> n
         return (whole.astype(np.float32)[regions] + 2 * part) / 3
 
     # Leaves in one position are no better than leaves in another.
-    distinct = smoothed(difference[0], 3) > 3 * rival.mismatch
+    distinct = smoothed(difference.max(axis=0), 3) > 3 * rival.mismatch
     return _grown(differs & distinct & (fault(rival) - fault(best) < np.log(_HANDICAP)))
 
 

@@ -16,12 +16,12 @@ class Template:
     def __init__(self, picture: np.ndarray, levels: int) -> None:
         self.levels = [_Level(p[0], 2**n) for n, p in enumerate(_pyramid(picture[None], levels))]
 
-    def align(self, frames: np.ndarray, warps: np.ndarray) -> np.ndarray:
-        """Improve the warps from this picture into the frames."""
+    def align(self, frames: np.ndarray, warps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Improve the warps from this picture into the frames, and say how ill each fits."""
         pyramid = _pyramid(frames, len(self.levels))
         for level, pictures in zip(self.levels[::-1], pyramid[::-1], strict=True):
-            warps = level.align(pictures, warps)
-        return warps / warps[:, 2:, 2:]
+            warps, misfit = level.align(pictures, warps)
+        return warps / warps[:, 2:, 2:], misfit
 
 
 def _pyramid(pictures: np.ndarray, levels: int) -> list[np.ndarray]:
@@ -59,7 +59,7 @@ class _Level:
         self.from_unit = shifts(centre) @ np.diag([radius, radius, 1])
         self.to_full = shifts(np.full(2, (factor - 1) / 2)) @ np.diag([factor, factor, 1])
 
-    def align(self, pictures: np.ndarray, warps: np.ndarray) -> np.ndarray:
+    def align(self, pictures: np.ndarray, warps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         to_level, to_unit = np.linalg.inv(self.to_full), np.linalg.inv(self.from_unit)
         warps = to_level @ warps @ self.to_full
         moments = self.known.second_moments()
@@ -77,4 +77,4 @@ class _Level:
             relit = step[8:].T @ self.known.mean[8:]
             change = np.pad(step[:8].T / self.radius, ((0, 0), (0, 1))).reshape(-1, 3, 3)
             warps = warps @ self.from_unit @ np.linalg.inv(np.eye(3) + change) @ to_unit
-        return self.to_full @ warps @ to_level
+        return self.to_full @ warps @ to_level, np.fmin(scores, 4).mean(axis=1)

@@ -63,7 +63,12 @@ def separate_window(window: Window, settings: Settings) -> list[Part]:
 
     with single_threaded_blas():
         if not camera_moves(brightness, len(frames)):
-            scene = Scene.fit([*window.before, *sample, *window.after], levels, settings.device)
+            scene = Scene.fit(
+                [*window.before, *sample, *window.after],
+                levels,
+                settings.strictness,
+                settings.device,
+            )
             return [_judged(scene, frames, None, settings)]
         parts = []
         for shot in shots(follow_camera(brightness, len(frames)), frames[0].shape[:2]):
@@ -71,7 +76,9 @@ def separate_window(window: Window, settings: Settings) -> list[Part]:
             reach = max(len(shot.frames) // 2, 4)
             near = spread_over(range(len(frames))[max(start - reach, 0) : stop + reach])
             sample = [frames[index] for index in near]
-            scene = Scene.fit(sample, levels, settings.device, shot.warps[near], shot.canvas)
+            scene = Scene.fit(
+                sample, levels, settings.strictness, settings.device, shot.warps[near], shot.canvas
+            )
             parts.append(_judged(scene, frames[start:stop], shot.warps[start:stop], settings))
         return parts
 
@@ -94,7 +101,7 @@ def _judged(scene: Scene, frames: Frames, warps: np.ndarray | None, settings: Se
 
     def judge(start: int) -> np.ndarray:
         some = slice(start, start + size)
-        found, coordinates = scene.judge(frames[some], warps_of(warps, some), settings.strictness)
+        found, coordinates = scene.judge(frames[some], warps_of(warps, some))
         log_odds[some] = _in_steps(found)
         return coordinates
 
