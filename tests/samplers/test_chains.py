@@ -80,7 +80,7 @@ def test_flags_learn_each_features_noise_and_the_outlier_rate(tall):
 
     tiles.sum(clear)
     learned = flags.calibrate(tiles, 0, fitted)
-    assert learned.rate == pytest.approx(0.2, abs=0.015)
+    assert learned.rate == pytest.approx(0.2, abs=0.025)
     np.testing.assert_allclose(np.sqrt(learned.noise), 0.9 * deviations, rtol=0.15)
     assert ((flags.cell_log_odds(tiles, learned, fitted) > 0) == outliers).mean() > 0.98
 

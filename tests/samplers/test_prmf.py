@@ -101,11 +101,11 @@ def test_a_stream_follows_a_drifting_subspace_in_fixed_memory():
 
 
 def test_a_stream_keeps_a_feature_that_goes_missing_and_learns_one_that_wakes():
-    X, truth, _ = make_low_rank(1500, 30, 2, outliers=0.02, random_state=7)
+    X, truth, outliers = make_low_rank(1500, 30, 2, outliers=0.02, random_state=7)
     X[:100, 0], X[100:, 1] = 0, np.nan
     low_rank, mask = stream(PRMF(2), X, 100)
     assert relative_error(low_rank[-100:, :2], truth[-100:, :2]) < 0.15
-    assert mask[-300:, 0].mean() < 0.06
+    assert f_measure(mask[-1000:, 0], outliers[-1000:, 0]) > 0.8
 
 
 def test_a_stream_survives_saving_and_a_bad_batch(tmp_path):

@@ -133,7 +133,8 @@ class PRMF(FlaggedModel):
     def _follow(self, rows: np.ndarray) -> None:
         """Take in the rows a block at a time. The model changes only if all of them are valid."""
         center, scale = self.center_, _rescaled(self.scale_, self.center_, rows)
-        data = cut(rows, 0, Scaling(center, scale, self._resolution), tall=True).data
+        resolution = np.where(scale == self.scale_, self._resolution, 0)
+        data = cut(rows, 0, Scaling(center, scale, resolution), tall=True).data
         features, calibrated = self._features(), flags.Flags(*self._flags)
         span = min(self.n_samples_seen_, 1 / max(1 - self.forgetting, 1e-12))
         memory = (
@@ -149,10 +150,10 @@ class PRMF(FlaggedModel):
             memory = memory.absorb(block, coordinates, residual, calibrated, self.forgetting)
             features = memory.features()
             typical = flags.geometric_mean(calibrated.noise)
-            calibrated = flags.from_tally(memory.tally, typical, freedom, self._resolution)
+            calibrated = flags.from_tally(memory.tally, typical, freedom, resolution)
             results.append((coordinates, log_odds))
         coordinates, log_odds = (np.hstack(part) for part in zip(*results, strict=True))
-        self.scale_, self._memory = scale, tuple(memory)
+        self.scale_, self._resolution, self._memory = scale, resolution, tuple(memory)
         self.n_samples_seen_ += len(rows)
         self._set_factors(coordinates, features[1:], features[0])
         self._set_flags(calibrated)

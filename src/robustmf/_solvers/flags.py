@@ -21,6 +21,8 @@ _ROUNDS = 8
 _BREADTH, _LEAST_NOISE = 6.0, 1e-6
 # The typical feature counts as this many cells in each feature's estimate.
 _POOLED_CELLS = 4.0
+# The outlier rate's prior, without which a small table's rate can sink to nothing.
+_USUAL_RATE, _USUAL_CELLS = 0.03, 500
 # For Gaussian noise, the geometric mean of the squares is this share of the variance.
 _GEOMETRIC_SHARE = 0.28
 _LOG_PEAKS = math.lgamma(DOF / 2) - math.lgamma((DOF + 1) / 2) + math.log(DOF / math.pi) / 2
@@ -92,7 +94,7 @@ def _noise(totals: Array, typical: float, freedom: float, resolution: Array) -> 
 
 def _rate(totals: Array) -> float:
     _, inliers, outliers = map(float, totals)
-    return min((outliers + 0.05) / (inliers + outliers + 1), 0.5)
+    return min((outliers + _USUAL_RATE * _USUAL_CELLS) / (inliers + outliers + _USUAL_CELLS), 0.5)
 
 
 def _log_squares(tile: Tile, fitted: View, shared: Shared) -> tuple[Array, Array]:
