@@ -144,6 +144,12 @@ def test_a_truncated_file_warns_once_and_keeps_what_it_has(clip, tmp_path):
     assert "cut short" in (tmp_path / "report.html").read_text()
 
 
+def test_outputs_of_a_longer_run_are_pointed_out(clip, tmp_path):
+    run("video", clip[0], "-o", tmp_path, "--png-masks", "--end", "0.2")
+    with pytest.warns(UserWarning, match=r"preview\.mp4 and 2 more files are left"):
+        run("video", clip[0], "-o", tmp_path, "--png-masks", "--end", "0.1", "--no-preview")
+
+
 def test_the_input_is_never_overwritten(clip, tmp_path):
     content = clip[0].read_bytes()
     (tmp_path / "mask.mkv").write_bytes(content)

@@ -38,7 +38,7 @@ def impulses(picture):
 
 DAMAGE = {
     "white text": lambda picture: add_text(picture, random_state=0),
-    "large green text": lambda picture: add_text(picture, (0, 255, 0), 40, random_state=1),
+    "large green text": lambda picture: add_text(picture, (120, 255, 200), 40, random_state=1),
     "caption": lambda picture: add_text(picture, caption=True, random_state=2),
     "scratches": lambda picture: add_scratches(picture, 240, antialias=False, random_state=0),
     "a little salt": lambda picture: salt_and_pepper(picture, 0.005),
@@ -58,6 +58,16 @@ def test_damage_goes_and_little_else_changes(picture, kind):
     assert psnr(result.image, picture) > best_rival + 3
     np.testing.assert_array_equal(result.image[~result.mask], damaged[~result.mask])
     assert np.mean(result.mask & ~truth) < 0.01 + 0.1 * truth.mean()
+
+
+def test_letters_thinner_than_a_pixel_go_too():
+    written, _ = add_text(FLOWER, size=10, random_state=0)
+    assert psnr(restore_image(written).image, FLOWER) > psnr(written, FLOWER) + 8
+
+
+def test_a_border_is_not_a_scratch():
+    framed = np.pad(FACE, 2, constant_values=255)
+    assert not restore_image(framed).mask.any()
 
 
 @pytest.mark.parametrize("name", PHOTOS)

@@ -91,9 +91,10 @@ def separate_into(
         summary = summarise(result, **settings)
         write_json(stage / "summary.json", summary)
         write_video_page(stage / "report.html", Path(frames.name).absolute().name, result, summary)
-    for name in OPTIONAL_OUTPUTS:
-        if name not in optional and (output / name).exists():
-            warnings.warn(f"{output / name} is left from an earlier run", stacklevel=2)
+        earlier = (file for name in OPTIONAL_OUTPUTS for file in output.glob(name))
+        if left := [file for file in earlier if not (stage / file.relative_to(output)).exists()]:
+            others = f" and {len(left) - 1} more files are" if left[1:] else " is"
+            warnings.warn(f"{left[0]}{others} left from an earlier run", stacklevel=2)
     if not quiet:
         typer.echo(
             f"{summary['frames']:,} frames in {summary['seconds']:.1f} s; "

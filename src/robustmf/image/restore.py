@@ -104,6 +104,8 @@ def _find_damage(
     """The specks, the overlaid pixels, and the inks in the picture's own units."""
     report("Finding damage", 0, 2)
     specks = find_specks(_unit(colours, unknown)[0])
+    if specks.any() and colours.dtype != np.uint8:  # Hot pixels had stretched the scale.
+        specks |= find_specks(_unit(colours, unknown | specks)[0])
     report("Finding damage", 1, 2)
     pixels, low, span = _unit(colours, unknown | specks)
     if color is None:

@@ -19,6 +19,8 @@ class Display:
             # Room for what is warmer or brighter than anything in the sample.
             margin = (high - low) / 8 or 1.0
             self.low, self.high = low - margin, high + margin
+            if sample.dtype.kind == "u":
+                self.low, self.high = max(self.low, 0), min(self.high, np.iinfo(sample.dtype).max)
 
     def __call__(self, pixels: np.ndarray) -> np.ndarray:
         if pixels.dtype == np.uint8:

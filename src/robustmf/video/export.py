@@ -3,11 +3,11 @@
 import csv
 import math
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -26,7 +26,8 @@ from robustmf.video.stream import Chunk, separate_stream
 
 Sink = Callable[[Chunk, Sequence[float]], None]
 
-OPTIONAL_OUTPUTS = ("preview.mp4", "background.mkv", "foreground.mkv", "masks")
+# As patterns; an export is asked for the last as "masks".
+OPTIONAL_OUTPUTS = ("preview.mp4", "background.mkv", "foreground.mkv", "masks/bin*.png")
 # Between the decoder, the encoders and the sharp background.
 _FULL_FRAMES_HELD = 40
 
@@ -65,6 +66,7 @@ def export(clip: FrameSource, folder: Path, optional: Collection[str], **options
                 yield frame.pixels
 
         chunks = separate_stream(pixels(), shape=(height, width), **options)
+        stack.enter_context(closing(cast(Generator, chunks)))
         sinks = [_full_size_sink(stack, clip, folder, optional, activity)]
         if "preview.mp4" in optional:
             sinks.append(_preview_sink(stack, clip, folder / "preview.mp4"))
