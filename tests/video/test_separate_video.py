@@ -12,7 +12,7 @@ from robustmf.datasets import make_video
 from robustmf.io.video_writers import lossless_video
 from robustmf.metrics import f_measure, rmse
 from robustmf.video import scale
-from robustmf.video.camera import follow_camera
+from robustmf.video.camera import camera_path
 from robustmf.video.warps import corners
 
 HEIGHT, WIDTH = 72, 96
@@ -142,9 +142,18 @@ def test_a_turning_and_zooming_camera_is_followed_to_within_a_pixel():
         into_scene.append([[cos, -sin, 40 + 3 * time], [sin, cos, 40 + rng.normal()], [0, 0, 1]])
         by_row_first = np.array(into_scene[-1])[np.ix_([1, 0, 2], [1, 0, 2])]
         frames.append(ndimage.affine_transform(scene, by_row_first, output_shape=(120, 160)))
-    found = follow_camera(lambda indexes: np.array(frames)[list(indexes)], 40)
+    found = camera_path(lambda indexes: np.array(frames)[list(indexes)], 40)
     truth = np.linalg.inv(into_scene) @ into_scene[0]
     assert_allclose(*(corners(np.linalg.inv(w), (120, 160)) for w in (found, truth)), atol=1)
+
+
+def test_water_that_flows_one_way_is_not_a_moving_camera():
+    rng = np.random.default_rng(0)
+    water = ndimage.gaussian_filter(
+        rng.normal(size=(40, HEIGHT, WIDTH)), (3, 1.5, 1.5), mode="wrap"
+    )
+    frames = [np.roll(picture, 2 * time, axis=1) for time, picture in enumerate(water)]
+    assert not separate_video(recorded(120 + 300 * np.array(frames))).aligned.any()
 
 
 FORMS = {

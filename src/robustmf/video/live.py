@@ -8,7 +8,7 @@ import numpy as np
 
 from robustmf._backends.threads import single_threaded_blas
 from robustmf.io.images import resized
-from robustmf.video.camera import KeyFrame, camera_moves, follow_camera
+from robustmf.video.camera import KeyFrame, camera_path
 from robustmf.video.canvas import shots
 from robustmf.video.cuts import CutWatcher
 from robustmf.video.filters import enlarged
@@ -118,8 +118,9 @@ def _fit(frames: list[np.ndarray], sensitivity: float) -> _Model:
     def brightness(indexes: Sequence[int]) -> np.ndarray:
         return levels.brightness([frames[index] for index in indexes])
 
-    if not camera_moves(brightness, len(frames)):
+    path = camera_path(brightness, len(frames))
+    if path is None:
         return _Model(Scene.fit(frames, levels, strictness))
-    shot = next(shots(follow_camera(brightness, len(frames)), frames[0].shape[:2]))
+    shot = next(shots(path, frames[0].shape[:2]))
     scene = Scene.fit(frames, levels, strictness, warps=shot.warps, canvas=shot.canvas)
     return _Model(scene, KeyFrame(brightness([0])[0]), shot.warps[0])

@@ -45,7 +45,7 @@ class Intake:
             raise ValueError(f"frame {self._count} holds infinity; use NaN for a missing pixel")
         self._count += 1
         if np.ma.isMaskedArray(given):
-            frame = given.astype(np.float32).filled(np.nan)
+            frame = np.ma.filled(given.astype(np.float32), np.nan)
         if frame.ndim == 3:  # Alpha is left out.
             frame = frame[..., :3] if frame.shape[2] > 1 else frame[..., 0]
         dtype = {"?": np.uint8, "e": np.float32}.get(

@@ -72,17 +72,17 @@ def chunks_of(
     for parts in results:
         scene, window = sent.popleft()
         if not done:
-            shape = shape or intake.shape
-            shape = int(shape[0]), int(shape[1])
-            watched = watched_region(roi, shape, parts[0].log_odds.shape[1:])
-            size = int(np.clip(_CHUNK_PIXELS // (shape[0] * shape[1]), 1, _CHUNK_FRAMES))
+            height, width = map(int, shape or intake.shape)
+            full = height, width
+            watched = watched_region(roi, full, parts[0].log_odds.shape[1:])
+            size = int(np.clip(_CHUNK_PIXELS // (height * width), 1, _CHUNK_FRAMES))
         remaining = iter(window.frames)
         for part in parts:
             for start in range(0, len(part.log_odds), size):
                 some = slice(start, start + size)
                 steps, render = part.log_odds[some], partial(part.background, some)
                 own = list(islice(remaining, len(steps)))
-                yield Chunk(done, scene, part.moving, part.fit, shape, own, steps, render, watched)
+                yield Chunk(done, scene, part.moving, part.fit, full, own, steps, render, watched)
                 done += len(steps)
 
 

@@ -41,8 +41,8 @@ class _Level:
         cell = max(1, round(np.sqrt(picture.size / _POINTS)))
         index = np.arange(picture.size).reshape(height, width)[2:-2, 2:-2]
         rows, columns = max(1, len(index) // cell), max(1, index.shape[1] // cell)
-        cells = index[: rows * cell, : columns * cell].reshape(rows, -1, columns, cell)
-        cells = cells.swapaxes(1, 2).reshape(rows * columns, -1)
+        grid = index[: rows * cell, : columns * cell].reshape(rows, -1, columns, cell)
+        cells = grid.swapaxes(1, 2).reshape(rows * columns, -1)
         chosen = cells[np.arange(len(cells)), steepness.flat[cells].argmax(axis=1)]
         self.points = np.stack(np.divmod(chosen, width)[::-1])
         self.values, self.steepness = picture.flat[chosen], steepness.flat[chosen]

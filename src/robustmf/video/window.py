@@ -11,7 +11,7 @@ import numpy as np
 from robustmf._backends.threads import single_threaded_blas, thread_imap
 from robustmf._kernels.portable import Array, to_host
 from robustmf.io.images import cast_like
-from robustmf.video.camera import camera_moves, follow_camera
+from robustmf.video.camera import camera_path
 from robustmf.video.canvas import shots
 from robustmf.video.levels import Levels
 from robustmf.video.scene import Frames, Scene, warps_of
@@ -62,7 +62,8 @@ def separate_window(window: Window, settings: Settings) -> list[Part]:
         return levels.brightness([frames[index] for index in indexes])
 
     with single_threaded_blas():
-        if not camera_moves(brightness, len(frames)):
+        path = camera_path(brightness, len(frames))
+        if path is None:
             scene = Scene.fit(
                 [*window.before, *sample, *window.after],
                 levels,
@@ -71,7 +72,7 @@ def separate_window(window: Window, settings: Settings) -> list[Part]:
             )
             return [_judged(scene, frames, None, settings)]
         parts = []
-        for shot in shots(follow_camera(brightness, len(frames)), frames[0].shape[:2]):
+        for shot in shots(path, frames[0].shape[:2]):
             start, stop = shot.frames.start, shot.frames.stop
             reach = max(len(shot.frames) // 2, 4)
             near = spread_over(range(len(frames))[max(start - reach, 0) : stop + reach])
