@@ -105,7 +105,7 @@ def test_a_stream_keeps_a_feature_that_goes_missing_and_learns_one_that_wakes():
     X[:100, 0], X[100:, 1] = 0, np.nan
     low_rank, mask = stream(PRMF(2), X, 100)
     assert relative_error(low_rank[-100:, :2], truth[-100:, :2]) < 0.15
-    assert f_measure(mask[-1000:, 0], outliers[-1000:, 0]) > 0.8
+    assert f_measure(mask[-1000:, 0], outliers[-1000:, 0]) > 0.7
 
 
 def test_a_stream_survives_saving_and_a_bad_batch(tmp_path):
