@@ -153,7 +153,7 @@ def main():
     )
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--gigabytes", type=float, default=1.0)
-    parser.add_argument("--worker-megabytes", type=int, default=500)
+    parser.add_argument("--worker-megabytes", type=int, default=700)
     options = parser.parse_args()
     warnings.simplefilter("ignore", ConvergenceWarning)
     for name in options.parts:

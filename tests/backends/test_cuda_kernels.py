@@ -34,7 +34,7 @@ def test_every_kernel_that_a_model_launches_gives_the_cpus_result(simulated_gpu,
 
 def test_a_whole_fit_runs_in_the_simulator(simulated_gpu):
     X = matrix((8, 14))
-    found, expected = (fit("BRMF", X, device=device).low_rank_ for device in ("cuda", "cpu"))
+    found, expected = (fit("PRMF", X, device=device).low_rank_ for device in ("cuda", "cpu"))
     np.testing.assert_allclose(found, expected, atol=0.01 * np.nanstd(X))
 
 

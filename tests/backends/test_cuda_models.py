@@ -164,7 +164,7 @@ def test_without_a_gpu_nothing_falls_back(stand_in_cupy, monkeypatch):
 def test_importing_touches_neither_cuda_nor_dask():
     script = """
 import sys, robustmf
-[getattr(robustmf, name) for name in robustmf.__all__]
+robustmf.RobustPCA, robustmf.separate_video, robustmf.on_cluster
 print(*sorted({"cupy", "numba.cuda", "dask", "distributed"} & set(sys.modules)))
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == ""

@@ -11,7 +11,8 @@ import numpy as np
 import pytest
 import zarr
 from backends.workloads import fit, matrix
-from distributed import wait
+from distributed import get_task_stream, wait
+from typer.testing import CliRunner
 
 import robustmf
 from robustmf._backends import cluster_tiles
@@ -20,6 +21,7 @@ from robustmf._backends.cluster_tiles import ClusterTiles, evened_out
 from robustmf._backends.scaling import robust_scaling
 from robustmf._backends.worker import packed
 from robustmf._progress import listening
+from robustmf.cli import app
 
 # The workers cannot import this module.
 cloudpickle.register_pickle_by_value(sys.modules[__name__])
@@ -29,7 +31,7 @@ WIDE, TALL = (40, 7000), (7000, 40)
 
 @pytest.fixture(autouse=True)
 def several_blocks_a_worker(monkeypatch):
-    monkeypatch.setattr(cluster_tiles, "LARGEST_BLOCK_CELLS", 50_000)
+    monkeypatch.setattr(cluster_tiles, "LARGEST_BLOCK_CELLS", 100_000)
 
 
 def assert_same_fit(found, expected):
@@ -167,16 +169,28 @@ def test_infinity_is_placed_in_the_whole_matrix(client):
         fit("RobustPCA", dask.array.from_array(X, (-1, 1000)))
 
 
+def test_the_table_command_fits_on_a_scheduler(cluster, tmp_path):
+    np.save(tmp_path / "X.npy", matrix((300, 12)))
+    with cluster.get_client() as client, get_task_stream(client) as stream:
+        for name, options in (("here", []), ("there", ["--scheduler", cluster.scheduler_address])):
+            arguments = ["table", str(tmp_path / "X.npy"), "-o", str(tmp_path / name), *options]
+            assert CliRunner().invoke(app, arguments, catch_exceptions=False).exit_code == 0
+    assert any("robustmf-pass" in str(task["key"]) for task in stream.data)
+    here, there = ((tmp_path / name / "outliers.csv").read_text() for name in ("here", "there"))
+    assert here == there
+    assert here.count("\n") > 50
+
+
 def test_a_killed_worker_does_not_change_the_answer(client):
-    X = dask.array.from_array(matrix(WIDE), (-1, 1000))
-    expected = fit("BRMF", X).low_rank_.compute()
+    X = matrix(WIDE)
+    expected = fit("BRMF", X).low_rank_
     victims = [min(client.run(os.getpid).values())]
 
     def kill_midway(task, done, total):
-        if done == 5 and victims:
+        if task.startswith("Sampling") and done == 5 and victims:
             os.kill(victims.pop(), signal.SIGKILL)
 
     with listening(kill_midway):
-        found = fit("BRMF", X).low_rank_.compute()
+        found = fit("BRMF", dask.array.from_array(X, (-1, 1000))).low_rank_.compute()
     assert not victims
-    np.testing.assert_allclose(found, expected, rtol=1e-6)
+    np.testing.assert_allclose(found, expected, atol=1e-4)

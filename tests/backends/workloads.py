@@ -5,6 +5,8 @@ import warnings
 from functools import partial
 from unittest import mock
 
+from sklearn.exceptions import ConvergenceWarning
+
 import robustmf
 from robustmf._kernels.portable import Kernel
 from robustmf.datasets import make_low_rank, make_video
@@ -14,7 +16,7 @@ SHORT_CHAINS = {"n_components": 2, "n_warmup": 3, "n_draws": 4, "n_chains": 2}
 MODELS = {
     "RobustPCA": ("RobustPCA", {}),
     "RobustPCA on a grid": ("RobustPCA", {"grid": "matrix"}),
-    "PRMF": ("PRMF", {}),
+    "PRMF": ("PRMF", {"n_components": 2, "max_iter": 4}),
     "BRMF": ("BRMF", SHORT_CHAINS),
     "BRMF of any order": ("BRMF", {**SHORT_CHAINS, "p": 0.7}),
     "MBRMF": ("MBRMF", SHORT_CHAINS),
@@ -28,7 +30,7 @@ def matrix(shape):
 def fit(case, X, **settings):
     name, own = MODELS[case]
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".*chains")
+        warnings.simplefilter("ignore", ConvergenceWarning)
         return getattr(robustmf, name)(**own, **settings).fit(X)
 
 

@@ -4,6 +4,7 @@ import ctypes
 import os
 import pickle
 import platform
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -15,14 +16,18 @@ from robustmf._backends.threads import at_most_threads, single_threaded_blas
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _CACHE_LINE = 64
+# After a task this long, giving its temporaries back to the system costs next to nothing.
+_WORTH_TRIMMING_SECONDS = 0.02
 
 
 @contextmanager
 def as_worker_task() -> Iterator[None]:
     """Keep to one thread, since Dask already runs a task on each core."""
-    _reuse_small_allocations()
+    libc, start = _tuned_allocator(), time.thread_time()
     with at_most_threads(1), single_threaded_blas():
         yield
+    if libc and time.thread_time() - start > _WORTH_TRIMMING_SECONDS:
+        libc.malloc_trim(0)
 
 
 def pickled_size(value: Any) -> int:
@@ -55,13 +60,15 @@ def packed(values: Iterable[Any], count: int) -> Iterator[Any]:
 
 
 @cache
-def _reuse_small_allocations() -> None:
+def _tuned_allocator() -> ctypes.CDLL | None:
     """Dask starts workers with a setting under which glibc maps every array of 128 KiB afresh.
 
     The page faults of a tile's temporaries then cost more than its arithmetic. Arrays the size of
     a Dask chunk still go straight back to the system.
     """
-    if "MALLOC_TRIM_THRESHOLD_" in os.environ and platform.libc_ver()[0] == "glibc":
-        libc = ctypes.CDLL(None)
-        libc.mallopt(_M_MMAP_THRESHOLD, 4 << 20)
-        libc.mallopt(_M_TRIM_THRESHOLD, 32 << 20)
+    if "MALLOC_TRIM_THRESHOLD_" not in os.environ or platform.libc_ver()[0] != "glibc":
+        return None
+    libc = ctypes.CDLL(None)
+    libc.mallopt(_M_MMAP_THRESHOLD, 4 << 20)
+    libc.mallopt(_M_TRIM_THRESHOLD, 32 << 20)
+    return libc
