@@ -83,7 +83,9 @@ def rescaled(clip: Clip, factor: float) -> Clip:
 def compressed(frames: np.ndarray) -> np.ndarray:
     layout, file = "rgb24" if frames.ndim == 4 else "gray", io.BytesIO()
     with av.open(file, "w", "matroska") as video:
-        stream = video.add_stream("libx264", 25, {"crf": "28", "preset": "veryfast"})
+        stream = video.add_stream(
+            "libx264", 25, {"crf": "28", "preset": "veryfast", "threads": "1"}
+        )
         stream.height, stream.width = frames.shape[1:3]
         for frame in frames:
             video.mux(stream.encode(av.VideoFrame.from_ndarray(frame, layout)))

@@ -59,7 +59,7 @@ def evidence(frames, misfits, tolerance, by_band, thresholds, haze, darkest_shad
     if misfits.shape[1] == 3:
         score += misfits[:, 2] / (tolerance[2] + 0.01 * change**2)
         shaded &= misfits[:, 2] < 25
-    ratio = np.nan_to_num(score / threshold, nan=0.5)
+    ratio = np.nan_to_num(score / threshold, nan=0.8)
     ratio = np.where(shaded, np.minimum(ratio, 0.8), ratio)
     return (ratio - 1) / (ratio / 3 + 1 / 10)
 
@@ -69,7 +69,7 @@ def log_odds(evidence):
     odds = smooth(blocks)
     for _ in range(3):
         support = smooth(smooth(np.tanh(odds / 2)))
-        odds = blocks + 4 * support
+        odds = blocks + 5 * support
     return smooth(evidence) / 2 + enlarge(blocks / 2 + 2.7 * support, evidence.shape[1:])
 
 

@@ -159,6 +159,7 @@ def test_water_that_flows_one_way_is_not_a_moving_camera():
 FORMS = {
     "float": lambda frames: frames / 255,
     "tiny float32": lambda frames: frames * np.float32(1e-9),
+    "huge": lambda frames: frames * 1e200,
     "16 bits": lambda frames: frames.astype(np.uint16) * 257,
     "big-endian": lambda frames: frames.astype(">u2"),
     "Fortran order": np.asfortranarray,
@@ -174,16 +175,24 @@ def test_the_type_and_units_do_not_matter(form):
     assert (separate_video(FORMS[form](frames)).mask != expected).mean() < 1e-4
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_hot_pixel_and_a_wild_value_spoil_nothing():
+    frames, mask, _ = clip(color=False)
+    frames = frames.astype(np.float32)
+    frames[:, 5, 5], frames[7, 40, 40] = 1e9, -3e38
+    assert f_measure(separate_video(frames).mask, mask) > 0.85
+
+
 def test_alpha_is_ignored_and_the_input_is_left_alone():
     frames = np.pad(clip().frames, [(0, 0)] * 3 + [(0, 1)], constant_values=255)
     frames.flags.writeable = False
     assert_array_equal(separate_video(frames).mask, separate_video(clip().frames).mask)
 
 
-@pytest.mark.parametrize("offset", [7000, -500])
+@pytest.mark.parametrize("offset", [7000, -500, 1e12])
 def test_a_narrow_band_of_values_far_from_zero_is_enough(offset):
     frames, mask, background = clip(color=False)
-    found = separate_video(2 * frames.astype(np.int16) + offset)
+    found = separate_video(2 * frames.astype(int) + offset)
     assert f_measure(found.mask, mask) > 0.85
     assert rmse(found.background, 2.0 * background + offset) < 16
 
@@ -240,6 +249,7 @@ def test_sensitivity_decides_about_a_faint_object():
     low, high = (separate_video(faint, sensitivity=s).mask for s in (0.1, 0.8))
     assert low[mask].mean() < 0.1
     assert f_measure(high, mask) > 0.85
+    assert separate_video(clip(n_objects=0).frames, sensitivity=1).mask.mean() < 0.01
 
 
 @pytest.mark.parametrize("method", ["pcp", "DECOLOR"])

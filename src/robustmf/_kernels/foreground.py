@@ -108,7 +108,7 @@ def weigh_misfits(
                 (change < ZERO) & (seen > darkest_shade * (seen - change)) & (color < SHADE_CHROMA)
             )
             score = min(score, UNDECIDED * threshold) if shaded else score
-            score = score if score == score else HALF * threshold
+            score = score if score == score else UNDECIDED * threshold
             evidence[t, j] = (score - threshold) / (
                 score / MOST_EVIDENCE - threshold / LEAST_EVIDENCE
             )

@@ -82,7 +82,8 @@ def fit_background(frames: Array, strictness: float = 1.0) -> Background:
     misfits, readings = labels.misfits_of(frames, fitted), probed(frames)
     seen = ~np.isnan(misfits[:, 0])
     values = frames if seen.all() else np.nan_to_num(frames)
-    noise = first_noise(frames, misfits)
+    # A lower threshold lowers the floors in full, but stays well above the noise.
+    noise = first_noise(frames, misfits, headroom=strictness**-0.75)
     evidence = labels.evidence_of(frames, misfits, noise, strictness * doubt)
     objects, history = labels.objects_in(evidence), list[float]()
 

@@ -1,6 +1,6 @@
 """Whether the camera moves, and where it looks in each frame."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from itertools import pairwise
 
 import numpy as np
@@ -11,7 +11,7 @@ from robustmf.video.template import Template
 from robustmf.video.warps import corners, shifts, warped
 
 # Returns the brightness of the frames with these indexes.
-Brightness = Callable[[Sequence[int]], np.ndarray]
+Brightness = Callable[[Iterable[int]], np.ndarray]
 
 SMALLEST_SIDE = 32
 _BLOCKS = 6

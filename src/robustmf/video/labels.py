@@ -15,7 +15,9 @@ from robustmf.video.shade import NO_SHADE, Shade
 # The sum of squared standard scores at which a pixel alone is as likely object as background.
 THRESHOLD = np.float32(4)
 # The log-odds that unanimous neighbours give a block, and a pixel.
-BLOCK_COUPLING, PIXEL_COUPLING = np.float32(4), np.float32(2.7)
+BLOCK_COUPLING, PIXEL_COUPLING = np.float32(5), np.float32(2.7)
+# The fit's field is looser: there a speck of false foreground costs less than a missed limb.
+FIT_COUPLING = np.float32(4)
 FIELD_ROUNDS = 3
 _LARGE_PICTURE = 50_000
 # Past this share of a frame, foreground is tested for this correlation with the background.
@@ -55,7 +57,7 @@ def evidence_of(
 
 def log_odds_of(evidence: Array) -> Array:
     """Of foreground: half a pixel's own evidence, half its block's, and the field's pull."""
-    blocks, support = _field(evidence)
+    blocks, support = _field(evidence, BLOCK_COUPLING)
     support *= 2 * PIXEL_COUPLING
     support += blocks
     log_odds = smoothed(evidence)
@@ -66,7 +68,7 @@ def log_odds_of(evidence: Array) -> Array:
 
 def objects_in(evidence: Array) -> Array:
     """One for each block of foreground and zero for the others."""
-    blocks, support = _field(evidence)
+    blocks, support = _field(evidence, FIT_COUPLING)
     return (blocks > -PIXEL_COUPLING * support).astype(np.float32)
 
 
@@ -88,7 +90,7 @@ def opaque(objects: Array, frames: Array, background: Array) -> Array:
     return objects
 
 
-def _field(evidence: Array) -> tuple[Array, Array]:
+def _field(evidence: Array, coupling: np.float32) -> tuple[Array, Array]:
     """Each block's evidence, and the mean vote, from -1 to 1, of the blocks around it."""
     reach = 2 + (evidence[0].size > _LARGE_PICTURE)
     blocks = halved(evidence)
@@ -96,5 +98,5 @@ def _field(evidence: Array) -> tuple[Array, Array]:
     foreground.cast_votes(votes.ravel(), first, first, np.float32(0))
     for _ in range(FIELD_ROUNDS - 1):
         support = smoothed(votes, reach)
-        foreground.cast_votes(votes.ravel(), blocks.ravel(), support.ravel(), BLOCK_COUPLING)
+        foreground.cast_votes(votes.ravel(), blocks.ravel(), support.ravel(), coupling)
     return blocks, smoothed(votes, reach)

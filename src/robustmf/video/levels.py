@@ -9,6 +9,7 @@ from robustmf._kernels.pictures import split_colors
 from robustmf._kernels.portable import Array, contiguous, like, to_host
 from robustmf.io.images import cast_like
 
+_WILD = 4000
 _TO_RGB = np.array([[1, 1, -2 / 3], [1, 0, 4 / 3], [1, -1, -2 / 3]])
 
 
@@ -39,9 +40,21 @@ class Levels(NamedTuple):
 
     def planes(self, frames: Array) -> Array:
         """(frames, 1 or 3, height, width): brightness, then any chroma."""
-        black, gain = np.float32(self.black), np.float32(self.gain)
+        if frames.dtype == np.uint8:
+            black, gain = np.float32(self.black), np.float32(self.gain)
+        else:
+            # In the frames' own precision, and with wild values held where squares stay finite.
+            values = frames.astype(np.result_type(frames.dtype, np.float32))
+            values -= self.black
+            values.clip(-_WILD / self.gain, _WILD / self.gain, out=values)
+            values *= self.gain
+            frames, black, gain = (
+                values.astype(np.float32, copy=False),
+                np.float32(0),
+                np.float32(1),
+            )
         if frames.ndim == 3:
-            planes = frames.astype(np.float32, order="C")[:, None]
+            planes = frames.astype(np.float32, order="C", copy=False)[:, None]
             planes -= black
             planes *= gain
             return planes
@@ -56,8 +69,10 @@ class Levels(NamedTuple):
     def frames(self, planes: Array, dtype: np.dtype) -> np.ndarray:
         """The inverse of `planes`, on the host."""
         if planes.shape[1] == 1:
-            values = planes[:, 0] / np.float32(self.gain)
+            levels = planes[:, 0]
         else:
-            values = np.moveaxis(planes, 1, -1) @ like(planes, _TO_RGB.T / self.gain)
-        values += np.float32(self.black)
-        return cast_like(to_host(values), np.empty(0, dtype))
+            levels = np.moveaxis(planes, 1, -1) @ like(planes, _TO_RGB.T)
+        values = to_host(levels).astype(np.result_type(dtype, np.float32))
+        values /= self.gain
+        values += self.black
+        return cast_like(values, np.empty(0, dtype))

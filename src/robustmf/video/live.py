@@ -1,6 +1,6 @@
 """Foreground masks frame by frame, for a camera that is running."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -115,7 +115,7 @@ def _fit(frames: list[np.ndarray], sensitivity: float) -> _Model:
     """The newest frame comes first: it is the key frame, and the canvas must hold its view."""
     levels, strictness = Levels.of(frames), strictness_of(sensitivity)
 
-    def brightness(indexes: Sequence[int]) -> np.ndarray:
+    def brightness(indexes: Iterable[int]) -> np.ndarray:
         return levels.brightness([frames[index] for index in indexes])
 
     path = camera_path(brightness, len(frames))

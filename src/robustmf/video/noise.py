@@ -24,17 +24,18 @@ class Noise(NamedTuple):
     # leaves turn up in new places, but they look as they did elsewhere.
     by_band: Array
     haze: float  # the brightness that no shadow takes away
+    headroom: float  # a factor on the variances in the tolerance
 
     @staticmethod
-    def of(variance: Array, by_band: Array, haze: float) -> "Noise":
+    def of(variance: Array, by_band: Array, haze: float, headroom: float = 1.0) -> "Noise":
         factors, floors = like(variance, [_FACTORS, _FLOORS])[:, : len(variance), None, None]
-        tolerance = factors * variance + floors
+        tolerance = headroom * factors * variance + floors
         # The gradient at the ends of a row wraps around to the other side.
         tolerance[TEXTURE, :, 0] = tolerance[TEXTURE, :, -1] = 1e9
-        return Noise(variance, tolerance, by_band, haze)
+        return Noise(variance, tolerance, headroom * by_band, haze, headroom)
 
 
-def first_noise(frames: Array, misfits: Array) -> Noise:
+def first_noise(frames: Array, misfits: Array, headroom: float) -> Noise:
     """The noise before any pixel has a label, which a slow object must not pass for.
 
     A pixel's typical misfit is believed as far as it lasts through the calmest frames, as on a
@@ -57,7 +58,7 @@ def first_noise(frames: Array, misfits: Array) -> Noise:
     believed = 4 / 3 * np.maximum(lasting, widespread)
     variance = np.minimum(enlarged(typical, shape), enlarged(believed, shape))
     darkest = np.nan_to_num(quantile(to_host(frames[:, 0, ::7, ::7]).ravel(), 0.003))
-    return Noise.of(variance, like(frames, np.zeros(BANDS)), 0.8 * float(darkest))
+    return Noise.of(variance, like(frames, np.zeros(BANDS)), 0.8 * float(darkest), headroom)
 
 
 def _share(part: Array, whole: Array) -> Array:
@@ -79,7 +80,7 @@ def revised_noise(noise: Noise, frames: Array, misfits: Array, clear: Array, ran
     variance = (near[:kinds] + _POOLED_FRAMES * around) / count + around / 4
     # The fit takes rank / count of the noise out of these frames, and adds as much to new ones.
     variance *= 1 + 2 * rank / count
-    return Noise.of(variance, _by_band(frames, misfits, clear), noise.haze)
+    return Noise.of(variance, _by_band(frames, misfits, clear), noise.haze, noise.headroom)
 
 
 def _by_band(frames: Array, misfits: Array, clear: Array) -> Array:

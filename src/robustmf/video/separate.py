@@ -113,7 +113,7 @@ def separate_video(
     roi : where to look: (x, y, width, height) in pixels, or a mask that is true there.
     sensitivity : from 0 to 1; higher marks fainter objects, and more noise.
     method : the class name of the model. Any but the default is fitted to the plain frames x
-        pixels matrix, which is far slower, and gives probabilities of 0 and 1 alone.
+        pixels matrix, which is far slower, and grades no pixel between in and out.
     n_jobs : threads; None is every core. The result does not depend on it.
     device : "cpu" or "cuda".
     verbose : whether to show a progress bar.

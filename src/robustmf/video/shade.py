@@ -11,10 +11,10 @@ import numpy as np
 from robustmf._kernels.foreground import SHADE_CHROMA
 from robustmf._kernels.portable import Array, to_host
 
-_MOST_PIXELS = 12_000
+_MOST_PIXELS = 16_000
 _DEPTHS = np.arange(0.25, 0.85, 0.025)
 # A depth is shade if the mean cosine between the gradients passes this, with so many zeros added.
-_LEAST_AGREEMENT, _SCEPTICISM = 0.13, 150
+_LEAST_AGREEMENT, _SCEPTICISM = 0.11, 150
 _MOST_SHADE = 0.7
 
 

@@ -22,7 +22,7 @@ __all__ = ["Chunk", "separate_stream"]
 
 # A window has this many frames, and the last of a scene up to `REACH` more.
 WINDOW, REACH = 300, 150
-_CONTEXT_STEP = 25
+_CONTEXT_STEP = 38
 _CHUNK_FRAMES, _CHUNK_PIXELS = 32, 1 << 24
 # Each window in flight holds its frames, so further cores share the work inside windows.
 _WINDOWS_ON_THREADS = 3
@@ -60,13 +60,15 @@ def chunks_of(
                 sent.append((scene, window))
                 yield window
 
+    # The other methods hold several float copies of a whole window.
+    on_threads = _WINDOWS_ON_THREADS if settings.method == DEFAULT_METHOD else 1
     results = job_map(
         separate_window,
         windows(),
         settings,
         n_jobs=settings.n_jobs,
         seconds=0.0 if settings.device == "cuda" else 0.5,
-        most_in_flight=None if current_client() else _WINDOWS_ON_THREADS,
+        most_in_flight=None if current_client() else on_threads,
     )
     done, watched = 0, None
     for parts in results:

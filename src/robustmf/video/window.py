@@ -1,7 +1,7 @@
 """The work on one window of a video: a function of its frames, which any worker can run."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from functools import partial
 from importlib import import_module
 from typing import Any, NamedTuple
@@ -55,10 +55,15 @@ def separate_window(window: Window, settings: Settings) -> list[Part]:
     # array gets fresh pages from the system, which costs a fifth of the time.
     np.empty(30 << 20, np.uint8)
     frames = window.frames
-    sample = [frames[index] for index in spread_over(range(len(frames)))]
+    sample = [
+        frames[index]
+        for index in spread_over(
+            range(len(frames)), SAMPLE - len(window.before) - len(window.after)
+        )
+    ]
     levels = Levels.of(sample)
 
-    def brightness(indexes: Sequence[int]) -> np.ndarray:
+    def brightness(indexes: Iterable[int]) -> np.ndarray:
         return levels.brightness([frames[index] for index in indexes])
 
     with single_threaded_blas():
@@ -84,16 +89,16 @@ def separate_window(window: Window, settings: Settings) -> list[Part]:
         return parts
 
 
-def spread_over(indexes: range) -> list[int]:
-    """One index from each of `SAMPLE` equal stretches, at uneven steps that no flicker shares."""
-    if len(indexes) <= SAMPLE:
+def spread_over(indexes: range, count: int = SAMPLE) -> list[int]:
+    """One index from each of `count` equal stretches, at uneven steps that no flicker shares.
+
+    The first and the last are among them: they alone see the ends of a pan.
+    """
+    if len(indexes) <= count:
         return list(indexes)
-    edges = np.arange(SAMPLE + 1) * len(indexes) // SAMPLE
-    within = np.arange(SAMPLE) * (math.sqrt(5) - 1) / 2 % 1
-    return [
-        *(indexes[int(place)] for place in (edges[:-1] + within * np.diff(edges))[:-1]),
-        indexes[-1],
-    ]
+    edges = np.arange(count + 1) * len(indexes) // count
+    places = edges[:-1] + np.arange(count) * (math.sqrt(5) - 1) / 2 % 1 * np.diff(edges)
+    return [indexes[int(place)] for place in places[:-1]] + [indexes[-1]]
 
 
 def _judged(scene: Scene, frames: Frames, warps: np.ndarray | None, settings: Settings) -> Part:
