@@ -65,6 +65,12 @@ def test_letters_thinner_than_a_pixel_go_too():
     assert psnr(restore_image(written).image, FLOWER) > psnr(written, FLOWER) + 8
 
 
+def test_a_broad_caption_on_a_large_picture():
+    large = np.array(Image.fromarray(PHOTOS["flower"][..., 0]).resize((1000, 667)))
+    written, _ = add_text(large, size=110, caption=True, random_state=1)
+    assert psnr(restore_image(written).image, large) > psnr(written, large) + 10
+
+
 def test_a_border_is_not_a_scratch():
     framed = np.pad(FACE, 2, constant_values=255)
     assert not restore_image(framed).mask.any()

@@ -16,6 +16,7 @@ from robustmf.image.strokes import (
     likely_inks,
     without_dips,
 )
+from robustmf.io.images import resized
 
 # Log-odds that a mark is drawn, for each measure of it, of its word and of all marks of its ink.
 # benchmarks/fit_overlay_weights.py fits these by logistic regression.
@@ -40,6 +41,7 @@ WEIGHTS = {
 # An ink is real if a few pixels surely have it, or a share of the picture does at about even odds.
 _SURE, _FEW = 1.5, 35
 _EVEN, _SHARE = -0.5, 0.02
+_SMALLEST_COPY = 150
 
 
 class Overlay(NamedTuple):
@@ -50,20 +52,44 @@ class Overlay(NamedTuple):
 def find_overlays(pixels: np.ndarray) -> list[Overlay]:
     """The text and scratches of each colour in H x W x C pixels from 0 to 1."""
     overlays: list[Overlay] = []
+    pyramid = _pyramid(pixels)
     for ink, tolerance in list(likely_inks(pixels)):
         strokes = Strokes(pixels, ink, tolerance)
         if strokes.core.sum() < _FEW:
             continue
-        evidence = sum(values @ WEIGHTS[name] for name, values in strokes.measures().items())
-        log_odds = np.r_[-np.inf, INTERCEPT + evidence][strokes.labels]
-        cores = log_odds[strokes.core]
-        widespread = len(cores) > _SHARE * log_odds.size and np.median(cores) > _EVEN
-        if widespread or np.sum((log_odds > _SURE) & (strokes.distance <= NEAR)) >= _FEW:
-            # Marks far less likely than the ink's best are the picture's own.
-            bar = np.clip(np.quantile(cores[cores > _EVEN], 0.75) - 2.5, -1.5, 0.5)
-            overlays.append(Overlay(ink, _extent(pixels, strokes, log_odds > bar)))
+        marks = _drawn(strokes)
+        for small in pyramid:
+            coarse = grown(_drawn(Strokes(small, ink, tolerance))).view(np.uint8)
+            marks |= strokes.mask & (resized(coarse, pixels.shape[:2]) > 0)
+        if marks.any():
+            overlays.append(Overlay(ink, _extent(pixels, strokes, marks)))
             pixels = spread(pixels, overlays[-1].mask[..., None])
+            pyramid = _pyramid(pixels)
     return overlays
+
+
+def _pyramid(pixels: np.ndarray) -> list[np.ndarray]:
+    """Smaller copies, in which broad strokes are as thin as those that the weights know."""
+    size = (len(pixels) // 2, pixels.shape[1] // 2)
+    if min(size) < _SMALLEST_COPY:
+        return []
+    small = resized(pixels, size)
+    return [small, *_pyramid(small)]
+
+
+def _drawn(strokes: Strokes) -> np.ndarray:
+    """The marks that were drawn over the picture; none unless their ink is real."""
+    nothing = np.zeros_like(strokes.mask)
+    if strokes.core.sum() < _FEW:
+        return nothing
+    evidence = sum(values @ WEIGHTS[name] for name, values in strokes.measures().items())
+    log_odds = np.r_[-np.inf, INTERCEPT + evidence][strokes.labels]
+    cores = log_odds[strokes.core]
+    widespread = len(cores) > _SHARE * log_odds.size and np.median(cores) > _EVEN
+    if not widespread and np.sum((log_odds > _SURE) & (strokes.distance <= NEAR)) < _FEW:
+        return nothing
+    # Marks far less likely than the ink's best are the picture's own.
+    return log_odds > np.clip(np.quantile(cores[cores > _EVEN], 0.75) - 2.5, -1.5, 0.5)
 
 
 def overlay_of(pixels: np.ndarray, ink: np.ndarray) -> Overlay:

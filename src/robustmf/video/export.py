@@ -1,7 +1,9 @@
 """Stream a clip through the model and into files, in memory that does not grow with its length."""
 
 import csv
+import ctypes
 import math
+import sys
 import time
 from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
@@ -74,6 +76,8 @@ def export(clip: FrameSource, folder: Path, optional: Collection[str], **options
         report("Separating", 0, clip.length_hint)
         for chunk in chunks:
             done = chunk.start + len(chunk)
+            if not digest.fits or chunk.fit is not digest.fits[-1]:
+                _release_free_memory()
             digest.add_result(chunk)
             for write in writers:
                 write(chunk, clip.times[chunk.start : done])
@@ -138,6 +142,12 @@ def _preview_sink(stack: ExitStack, clip: FrameSource, path: Path) -> Sink:
             video(np.hstack([shown, as_rgb(display(background)), marked(shown, mask)]), seconds)
 
     return write
+
+
+def _release_free_memory() -> None:
+    """glibc keeps each thread's freed blocks, which would let the peak creep up with the length."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 def _cut_out(pixels: np.ndarray, mask: np.ndarray) -> np.ndarray:
