@@ -85,6 +85,16 @@ def test_items_bought_together_are_found_in_short_baskets():
         assert np.flatnonzero(items).tolist() == [5, 6, 7]
 
 
+def test_faint_blocks_are_found_in_sparser_surroundings():
+    rng = np.random.default_rng(8)
+    chance = np.full((3000, 1200), 0.002, np.float32)
+    chance[:700, :250] = chance[500:1200, 200:450] = 0.03
+    model = BooleanMF(n_init=1).fit(rng.random(chance.shape, np.float32) < chance)
+    assert model.n_components_ == 2
+    assert (model.reconstruct() != (chance > 0.01)).mean() < 0.01
+    np.testing.assert_allclose(model.dropout_, 0.972, atol=0.003)
+
+
 def fused(rows, columns):
     return rows.any(axis=1, keepdims=True), columns.any(axis=1, keepdims=True)
 

@@ -17,7 +17,7 @@ class Bias(NamedTuple):
 
 def initial_bias(cells: Cells) -> tuple[Bias, Bias]:
     """Share the density of each line out between the two sides, as if there were no pattern."""
-    overall = (cells.count_ones(0).sum() + 0.5) / (cells.count_observed(0).sum() + 1)
+    overall = cells.density
     rows, columns = (
         (cells.count_ones(axis) + 2) / (cells.count_observed(axis) + 2 / overall) / overall**0.5
         for axis in (0, 1)

@@ -36,6 +36,11 @@ class Cells:
     def n_listed(self) -> int:
         return len(self.lines[0].other)
 
+    @property
+    def density(self) -> float:
+        """The share of ones among the observed cells, kept clear of 0 and 1."""
+        return float((self.count_ones(0).sum() + 0.5) / (self.count_observed(0).sum() + 1))
+
     def count_ones(self, axis: int) -> np.ndarray:
         lines = self.lines[axis]
         return (lines.split - lines.start[:-1]).astype(float)

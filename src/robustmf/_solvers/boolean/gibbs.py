@@ -13,8 +13,8 @@ from robustmf._solvers.boolean.cells import Cells
 # What a pattern must earn, in nats, beyond the cost of naming its rows and columns. Under the
 # model, chance alone earns t nats with probability below exp(-t).
 PATTERN_COST = 8.0
-# A pattern shows in at least a twentieth of its cells, which bounds the cells that it covers.
-MOST_DROPOUT = 0.95
+# As a share of the uncovered cells' dropout: a pattern only ever adds ones.
+MOST_DROPOUT = 0.999
 NO_CHANCE = np.zeros(0, np.float32)
 
 
@@ -66,9 +66,8 @@ def init(cells: Cells, fit_bias: bool) -> State:
     bias = list(initial_bias(cells))
     if not fit_bias:
         bias = [Bias(np.zeros(n), 0.0, 1.0) for n in cells.shape]
-    density = (cells.count_ones(0).sum() + 0.5) / (cells.count_observed(0).sum() + 1)
     # Stray ones start rare: if they took the background's place, the bias would take a pattern's.
-    flip = 1e-4 * density if fit_bias else density
+    flip = cells.density * (1e-4 if fit_bias else 1)
     member = [np.zeros((n, 0), bool) for n in cells.shape]
     return State(member, bias, np.array([1 - flip]), fit_bias, np.arange(0))
 

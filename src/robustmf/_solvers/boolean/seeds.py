@@ -42,6 +42,8 @@ class Seeder:
     def __init__(self, cells: Cells, state: State) -> None:
         self.cells = cells
         self.chance = [chance_of_ones(cells, state, axis) for axis in (0, 1)]
+        # Half the seeds start solid. The rest start patchy, and in sparse data very much so.
+        self.patchy = max(0.4, 1 - 10 * cells.density)
 
     def propose(self, wanted: int, patience: int, rng: Generator) -> list[Candidate]:
         """About `wanted` candidates that earn their cost, or else the most promising one.
@@ -107,7 +109,7 @@ class Seeder:
             axis = 1 - axis
             if moved < POWER_TOLERANCE:
                 break
-        return self.refine(weight, 0.1 if strength < 0.5 else 0.4)
+        return self.refine(weight, 0.1 if strength < 0.5 else self.patchy)
 
     def densest_part(self, block: list[np.ndarray], rng: Generator) -> Candidate:
         """The part of a block where the ones most exceed what the state expects."""
