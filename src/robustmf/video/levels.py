@@ -1,6 +1,6 @@
 """Frames of any type and range as float32 planes in common units, and back."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -63,8 +63,9 @@ class Levels(NamedTuple):
         split_colors(planes.reshape(count, 3, -1), frames.reshape(count, -1), black, gain)
         return planes
 
-    def brightness(self, frames: Sequence[np.ndarray]) -> np.ndarray:
-        return contiguous(to_host(self.planes(np.stack(frames))[:, 0]))
+    def brightness(self, frames: Sequence[np.ndarray], indexes: Iterable[int]) -> np.ndarray:
+        """The first plane of the chosen frames, on the host."""
+        return contiguous(to_host(self.planes(np.stack([frames[t] for t in indexes]))[:, 0]))
 
     def frames(self, planes: Array, dtype: np.dtype) -> np.ndarray:
         """The inverse of `planes`, on the host."""

@@ -1,6 +1,6 @@
 """Foreground masks frame by frame, for a camera that is running."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -30,6 +30,9 @@ class _Model(NamedTuple):
 
 class BackgroundSubtractor:
     """The model of `separate_video`, fitted to past frames alone, with OpenCV's interface.
+
+    Most calls only judge their frame. Now and then one fits the model again, which takes as long
+    as judging some fifty frames.
 
     Parameters
     ----------
@@ -69,7 +72,7 @@ class BackgroundSubtractor:
             scene, key_frame, key_warp = self._model
             warp, far = None, False
             if key_frame:
-                warp, (far,) = key_frame.locate(scene.levels.brightness([frame]))
+                warp, (far,) = key_frame.locate(scene.levels.brightness([frame], [0]))
                 warp = warp @ key_warp
             log_odds, coordinates = scene.judge([frame], warp)
         self._render = partial(scene.render, coordinates, warp)
@@ -105,19 +108,14 @@ class BackgroundSubtractor:
             times = np.array(list(self._kept))
             del self._kept[times[1 + (times[2:] - times[:-2]).argmin()]]
         if due:
-            self._model, self._fitted_at = (
-                _fit(list(self._kept.values())[::-1], self.sensitivity),
-                now,
-            )
+            self._model = _fit(list(self._kept.values())[::-1], self.sensitivity)
+            self._fitted_at = now
 
 
 def _fit(frames: list[np.ndarray], sensitivity: float) -> _Model:
     """The newest frame comes first: it is the key frame, and the canvas must hold its view."""
     levels, strictness = Levels.of(frames), strictness_of(sensitivity)
-
-    def brightness(indexes: Iterable[int]) -> np.ndarray:
-        return levels.brightness([frames[index] for index in indexes])
-
+    brightness = partial(levels.brightness, frames)
     path = camera_path(brightness, len(frames))
     if path is None:
         return _Model(Scene.fit(frames, levels, strictness))

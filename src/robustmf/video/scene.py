@@ -15,7 +15,7 @@ from robustmf.video.warps import warped
 
 Frames = Sequence[np.ndarray]
 
-_CACHED_PIXELS = 1 << 18
+_CACHED_PIXELS = 1 << 17
 
 
 @dataclass
@@ -38,6 +38,9 @@ class Scene:
         warps: np.ndarray | None = None,
         canvas: Shape = (0, 0),
     ) -> "Scene":
+        # Once glibc has freed a large block it keeps smaller ones for reuse. Otherwise every
+        # temporary array gets fresh pages from the system, which takes a sixth of the time.
+        np.empty(30 << 20, np.uint8)
         background = fit_background(_planes(frames, levels, device, warps, canvas), strictness)
         height, width = frames[0].shape[:2]
         return Scene(levels, background, (height, width), frames[0].dtype, strictness, device)

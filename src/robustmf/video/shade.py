@@ -46,7 +46,7 @@ def learn_shade(frames: Array, background: Array, objects: Array) -> Shade:
     chroma = seen[5:] - light * expected[5:]
     agreeing = telling & (cosine > 0.7) & (np.linalg.norm(chroma, axis=0) < 15)
     if not agreeing.any():
-        return Shade()
+        return NO_SHADE
     tint = np.median(chroma[:, agreeing] / (1 - light[agreeing]), axis=1)
     neutral = np.linalg.norm(chroma - tint[:, None] * (1 - light), axis=0) < np.sqrt(SHADE_CHROMA)
     near = abs(light[telling & neutral] - _DEPTHS[:, None]) < 0.06
@@ -55,4 +55,4 @@ def learn_shade(frames: Array, background: Array, objects: Array) -> Shade:
         # If nearly all of the foreground looks like shade, the objects would go with it.
         if (neutral & (light > depth) & (light < 1)).mean() < _MOST_SHADE:
             return Shade(float(depth), tuple(np.resize(tint, 2).tolist()))
-    return Shade()
+    return NO_SHADE

@@ -1,7 +1,7 @@
 """The work on one window of a video: a function of its frames, which any worker can run."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
 from importlib import import_module
 from typing import Any, NamedTuple
@@ -12,7 +12,7 @@ from robustmf._backends.threads import single_threaded_blas, thread_imap
 from robustmf._kernels.portable import Array, to_host
 from robustmf.io.images import cast_like
 from robustmf.video.camera import camera_path
-from robustmf.video.canvas import shots
+from robustmf.video.canvas import Shot, shots
 from robustmf.video.levels import Levels
 from robustmf.video.scene import Frames, Scene, warps_of
 
@@ -51,42 +51,27 @@ class Part(NamedTuple):
 def separate_window(window: Window, settings: Settings) -> list[Part]:
     if settings.method != DEFAULT_METHOD:
         return [_by_estimator(np.stack(window.frames), settings)]
-    # Once glibc has freed a large block it keeps smaller ones for reuse. Otherwise every temporary
-    # array gets fresh pages from the system, which costs a fifth of the time.
-    np.empty(30 << 20, np.uint8)
-    frames = window.frames
-    sample = [
-        frames[index]
-        for index in spread_over(
-            range(len(frames)), SAMPLE - len(window.before) - len(window.after)
-        )
-    ]
+    frames, before, after = window
+    sample = [frames[t] for t in spread_over(range(len(frames)), SAMPLE - len(before) - len(after))]
     levels = Levels.of(sample)
-
-    def brightness(indexes: Iterable[int]) -> np.ndarray:
-        return levels.brightness([frames[index] for index in indexes])
-
     with single_threaded_blas():
-        path = camera_path(brightness, len(frames))
-        if path is None:
-            scene = Scene.fit(
-                [*window.before, *sample, *window.after],
-                levels,
-                settings.strictness,
-                settings.device,
-            )
-            return [_judged(scene, frames, None, settings)]
-        parts = []
-        for shot in shots(path, frames[0].shape[:2]):
-            start, stop = shot.frames.start, shot.frames.stop
-            reach = max(len(shot.frames) // 2, 4)
-            near = spread_over(range(len(frames))[max(start - reach, 0) : stop + reach])
-            sample = [frames[index] for index in near]
-            scene = Scene.fit(
-                sample, levels, settings.strictness, settings.device, shot.warps[near], shot.canvas
-            )
-            parts.append(_judged(scene, frames[start:stop], shot.warps[start:stop], settings))
-        return parts
+        path = camera_path(partial(levels.brightness, frames), len(frames))
+        if path is not None:
+            return [
+                _of_shot(shot, frames, levels, settings)
+                for shot in shots(path, frames[0].shape[:2])
+            ]
+        scene = Scene.fit([*before, *sample, *after], levels, settings.strictness, settings.device)
+        return [_judged(scene, frames, None, settings)]
+
+
+def _of_shot(shot: Shot, frames: Frames, levels: Levels, settings: Settings) -> Part:
+    start, stop = shot.frames.start, shot.frames.stop
+    reach = max((stop - start) // 2, 4)
+    near = spread_over(range(max(start - reach, 0), min(stop + reach, len(frames))))
+    sample, warps = [frames[t] for t in near], shot.warps[near]
+    scene = Scene.fit(sample, levels, settings.strictness, settings.device, warps, shot.canvas)
+    return _judged(scene, frames[start:stop], shot.warps[start:stop], settings)
 
 
 def spread_over(indexes: range, count: int = SAMPLE) -> list[int]:
