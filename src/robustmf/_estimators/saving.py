@@ -2,8 +2,6 @@
 
 import json
 import math
-import zipfile
-import zlib
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -54,7 +52,9 @@ def load(path: str | PathLike[str]) -> Any:
                 metadata = json.loads(arrays["metadata"].tobytes())
                 newer = metadata["format_version"] > FORMAT_VERSION
                 model = None if newer else _rebuild(metadata, arrays)
-        except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError) as error:
+        except MemoryError:
+            raise
+        except Exception as error:  # Damaged bytes surface as a dozen kinds of error.
             raise ValueError(f"{damaged} ({error})") from error
     if newer:
         raise ValueError(
@@ -70,6 +70,7 @@ def _rebuild(metadata: dict[str, Any], arrays: Any) -> Any:
         raise ValueError(f"there is no model called {metadata['class']!r}")
     model = kind()
     vars(model).update(_decode(metadata["attributes"], arrays))
+    check_is_fitted(model, msg="its %(name)s holds no fit")
     return model
 
 
