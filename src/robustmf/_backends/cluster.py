@@ -123,7 +123,7 @@ def unfit_workers(client: Any) -> str | None:
     def release() -> str | None:  # Nested, so that it travels by value to a worker that lacks us.
         from importlib import import_module, util
 
-        return util.find_spec("robustmf") and import_module("robustmf").__version__
+        return import_module("robustmf").__version__ if util.find_spec("robustmf") else None
 
     for worker, found in client.run(release).items():
         if found != robustmf.__version__:

@@ -42,7 +42,7 @@ MOST_ROWS_SUMMARIZED = 1 << 18
 class ClusterTiles(Tiles):
     def __init__(self, X: dask.array.Array, client: Any) -> None:
         self.client, self.on_host, self.n_jobs = client, False, 1
-        self.layout = layout = Layout(*X.shape, X.shape[0] >= X.shape[1])
+        self.layout = layout = Layout.of(X)
         with large_graphs():
             scaling = (
                 robust_scaling(X, _summarize_sample, _summarize_columns) if layout.tall else None

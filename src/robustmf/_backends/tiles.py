@@ -28,6 +28,11 @@ class Layout(NamedTuple):
     n_features: int
     tall: bool  # The lanes are samples; otherwise they are features.
 
+    @staticmethod
+    def of(X: Array, tall: bool | None = None) -> "Layout":
+        n_samples, n_features = X.shape
+        return Layout(n_samples, n_features, n_samples >= n_features if tall is None else tall)
+
     @property
     def short(self) -> int:
         return self.n_features if self.tall else self.n_samples
@@ -75,7 +80,7 @@ def cut_tiles(
     X: Array, scaling: Scaling, tall: bool, width: int, n_jobs: int | None, first: int = 0
 ) -> list[Tile]:
     """Cut X, whose lanes start at `first` on the long axis, into tiles of `width` lanes."""
-    layout = Layout(*X.shape, tall)
+    layout = Layout.of(X, tall)
 
     def cut_at(start: int) -> Tile:
         rows, columns = layout.orient(slice(None), slice(start, start + width))
@@ -113,7 +118,7 @@ class Tiles:
     ) -> None:
         self.on_host = isinstance(X, np.ndarray)
         self.n_jobs = n_jobs if self.on_host else 1
-        self.layout = Layout(*X.shape, X.shape[0] >= X.shape[1] if tall is None else tall)
+        self.layout = Layout.of(X, tall)
         self.scaling = scaling or robust_scaling(X)
         width = width or self.layout.tile_width(on_device=not self.on_host)
         self.tiles = cut_tiles(X, self.scaling, self.layout.tall, width, self.n_jobs)

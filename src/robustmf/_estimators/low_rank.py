@@ -2,6 +2,7 @@
 
 import copy
 import warnings
+from collections.abc import Callable
 from functools import partial
 from numbers import Integral, Real
 from typing import Any, ClassVar, NamedTuple, Self
@@ -59,6 +60,7 @@ class LowRankModel(SaveMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
 
     n_jobs: int | None
     verbose: bool
+    coordinates_: Array
     outlier_score_: Array
     outlier_mask_: Array
 
@@ -93,7 +95,7 @@ class LowRankModel(SaveMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
         if is_lazy(X):
             self.coordinates_ = on_cluster(self.coordinates_)
         elif self._device == "cuda":
-            vars(self).update(moved(vars(self), to_host))
+            self.__dict__.update(moved(vars(self), to_host))
         return self
 
     @property
@@ -165,12 +167,13 @@ class LowRankModel(SaveMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
 
     def _project_block(self, X: Array, first: int, parts: int) -> list[np.ndarray]:
         scaling = Scaling(self.center_, self.scale_, self._resolution)
-        model, place, n_jobs = self, np.asarray, self.n_jobs
+        place: Callable[[Array], Array] = np.asarray
+        model, n_jobs = self, self.n_jobs
         width = min(max(TILE_CELLS // X.shape[1] // VECTOR, 1), 64) * VECTOR
         if self._device == "cuda":
             model, place, n_jobs = self._without_results(), to_device, 1
             width = max(DEVICE_TILE_CELLS // X.shape[1] // VECTOR, 1) * VECTOR
-            vars(model).update(moved(vars(model), to_device))
+            model.__dict__.update(moved(vars(model), to_device))
 
         def project(start: int) -> list[np.ndarray]:
             tile = cut(place(X[start : start + width]), first + start, scaling, tall=True)
@@ -204,7 +207,7 @@ class LowRankModel(SaveMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
     def _without_results(self) -> Self:
         model = copy.copy(self)
         for name in self._results:
-            vars(model).pop(name, None)
+            model.__dict__.pop(name, None)
         return model
 
     def _saved_attributes(self) -> dict[str, Any]:

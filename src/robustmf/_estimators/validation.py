@@ -32,7 +32,7 @@ def real_matrix(model: Any, X: Any, reset: bool) -> Array:
         require_memory(size, "A dense copy of the sparse X", "For 0/1 data use BooleanMF.")
         X = X.toarray()
     elif isinstance(X, np.ma.MaskedArray) and X.dtype.kind in "biuf":
-        X = X.astype(float_type(X)).filled(np.nan)
+        X = np.ma.filled(X.astype(float_type(X)), np.nan)
     elif isinstance(X, pd.DataFrame):
         X = _numeric_frame(X)
     else:
