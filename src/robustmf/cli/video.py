@@ -66,7 +66,7 @@ def video(
             quiet=quiet,
             settings={"method": method, "sensitivity": sensitivity, "device": device, "roi": roi},
             roi=_region(roi, frames.shape),
-            n_jobs=jobs,
+            n_jobs=-2 if jobs == -1 else jobs,  # Decoding and encoding keep one core busy.
         )
 
 

@@ -1,5 +1,6 @@
 """Stream a clip through the model and into files, in memory that does not grow with its length."""
 
+import copy
 import csv
 import ctypes
 import math
@@ -24,7 +25,7 @@ from robustmf.video.digest import Digest
 from robustmf.video.events import Activity, Event
 from robustmf.video.plate import sharp_background
 from robustmf.video.scale import working_shape
-from robustmf.video.stream import Chunk, separate_stream
+from robustmf.video.stream import WINDOW, Chunk, separate_stream
 
 Sink = Callable[[Chunk, Sequence[float]], None]
 
@@ -69,18 +70,25 @@ def export(clip: FrameSource, folder: Path, optional: Collection[str], **options
 
         chunks = separate_stream(pixels(), shape=(height, width), **options)
         stack.enter_context(closing(cast(Generator, chunks)))
-        sinks = [_full_size_sink(stack, clip, folder, optional, activity)]
-        if "preview.mp4" in optional:
-            sinks.append(_preview_sink(stack, clip, folder / "preview.mp4"))
-        writers = [stack.enter_context(write_behind(sink, depth=4)) for sink in sinks]
+        preview = folder / "preview.mp4" if "preview.mp4" in optional else None
+        sinks = (
+            _full_size_sink(stack, clip, folder, optional, activity),
+            _working_size_sink(stack, clip, preview, digest),
+        )
         report("Separating", 0, clip.length_hint)
+        writers: list[Sink] = []
+        fit = None
         for chunk in chunks:
-            done = chunk.start + len(chunk)
-            if not digest.fits or chunk.fit is not digest.fits[-1]:
+            if not writers:  # A whole window may wait, so the model goes on while it is written.
+                depth = math.ceil(WINDOW / len(chunk))
+                writers = [stack.enter_context(write_behind(sink, depth)) for sink in sinks]
+            if chunk.fit is not fit:
+                fit = chunk.fit
                 _release_free_memory()
-            digest.add_result(chunk)
+            done = chunk.start + len(chunk)
             for write in writers:
-                write(chunk, clip.times[chunk.start : done])
+                # Each has a copy, so that the arrays it makes go as soon as it is done.
+                write(copy.copy(chunk), clip.times[chunk.start : done])
             report("Separating", done, clip.length_hint and max(done, clip.length_hint))
     report("Separating", len(clip.times), len(clip.times))
 
@@ -128,12 +136,17 @@ def _full_size_sink(
     return write
 
 
-def _preview_sink(stack: ExitStack, clip: FrameSource, path: Path) -> Sink:
-    video = stack.enter_context(browser_video(path, clip.rate))
+def _working_size_sink(
+    stack: ExitStack, clip: FrameSource, preview: Path | None, digest: Digest
+) -> Sink:
+    video = stack.enter_context(browser_video(preview, clip.rate)) if preview else None
     display = None
 
     def write(chunk: Chunk, times: Sequence[float]) -> None:
         nonlocal display
+        digest.add_result(chunk)
+        if video is None:
+            return
         display = display or Display(chunk.frames)
         for frame, background, mask, seconds in zip(
             chunk.frames, chunk.background, chunk.small_mask, times, strict=True
