@@ -1,9 +1,9 @@
 """PSNR of `restore_image` beside a median filter and PCP, on sample pictures that are drawn over.
 
-    uv run --group bench python benchmarks/pictures.py [--side 256] [--seed 0]
+    uv run --group bench python benchmarks/pictures.py [--side 224] [--seed 0]
 
-Each rival gets its best setting for each picture, chosen with the clean picture in hand. "Given
-the mask" is our fill, and scikit-image's biharmonic inpainting, when told where the damage is.
+The median filter gets its best size for each picture, and PCP its defaults. "Given the mask" is
+our fill, and scikit-image's biharmonic inpainting, when told where the damage is.
 """
 
 import argparse
@@ -75,7 +75,7 @@ METHODS = {
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--side", type=int, default=256, help="side of the central crop")
+    parser.add_argument("--side", type=int, default=224, help="side of the central crop")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     rows, changed = [], {}

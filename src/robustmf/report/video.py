@@ -76,5 +76,5 @@ def _fit(result: Export, summary: Mapping[str, Any]) -> Fit:
         "sensitivity": summary["settings"]["sensitivity"],
         "frames a second": summary["frames_per_second"],
     }
-    history = windows[0].get("history", ())
-    return Fit(summary["settings"]["method"], fit["converged"], details, history, "change")
+    history = windows[0].get("history", ())  # The first window stands for the rest.
+    return Fit(summary["settings"]["method"], fit["converged"], details, history, "share changed")
