@@ -108,6 +108,57 @@ def test_a_stream_keeps_a_feature_that_goes_missing_and_learns_one_that_wakes():
     assert f_measure(mask[-1000:, 0], outliers[-1000:, 0]) > 0.7
 
 
+@pytest.mark.parametrize("size", [7, 600])
+@pytest.mark.parametrize(
+    ("asleep", "offset", "first"), [(np.nan, 1e5, 1e5), (0, 1e5, 1e5), (0, 0, -9999999)]
+)
+def test_a_waking_feature_gets_units_despite_an_offset_or_a_wild_start(size, asleep, offset, first):
+    X, truth, outliers = make_low_rank(700, 30, 2, outliers=0.05, random_state=7)
+    X[:, 0] += offset
+    X[:130, 0], X[130, 0] = asleep, first
+    low_rank, mask = stream(PRMF(2).fit(X[:100]), X[100:], size)
+    assert relative_error(low_rank[-200:, 0] - offset, truth[-200:, 0]) < 0.08
+    assert f_measure(mask[-300:, 0], outliers[-300:, 0]) > 0.8
+
+
+def test_one_spike_leaves_a_constant_feature_constant():
+    X = make_low_rank(400, 30, 2, random_state=7).matrix
+    X[:, 0], X[130, 0] = 3, -9999999
+    low_rank, mask = stream(PRMF(2).fit(X[:100]), X[100:], 10)
+    np.testing.assert_allclose(low_rank[-100:, 0], 3, atol=1e-3)
+    assert np.flatnonzero(mask[:, 0]).tolist() == [30]
+
+
+@pytest.mark.filterwarnings("ignore:PRMF did not converge")
+def test_a_stream_may_start_with_fewer_rows_than_components():
+    X, truth, _ = make_low_rank(100, 60, 3, random_state=4)
+    model = PRMF(3)
+    stream(model, X[:4], 1)
+    low_rank, _ = stream(model, X[4:], 48)
+    assert model.n_components == model.n_components_ == 3
+    assert relative_error(low_rank[-48:], truth[-48:]) < 0.07
+    with pytest.raises(ValueError, match="n_components=61 is above"):
+        PRMF(61).partial_fit(X[:1])
+
+
+def test_a_bad_batch_among_the_first_rows_changes_nothing():
+    X = make_low_rank(30, 20, 2, random_state=8).matrix
+    model = PRMF().partial_fit(X[:20])
+    before = pickle.dumps(model)
+    with pytest.raises(ValueError, match="infinity"):
+        model.partial_fit(np.where(X[-1, -1] == X, np.inf, X)[20:])
+    assert pickle.dumps(model) == before
+
+
+def test_a_stream_saved_while_a_feature_wakes_goes_on_the_same(tmp_path):
+    X = make_low_rank(200, 20, 2, random_state=8).matrix
+    X[:90, 0] = np.nan
+    model = PRMF(2).fit(X[:80]).partial_fit(X[80:110])
+    model.save(tmp_path / "model.npz")
+    loaded = robustmf.load(tmp_path / "model.npz").partial_fit(X[110:])
+    np.testing.assert_array_equal(loaded.low_rank_, model.partial_fit(X[110:]).low_rank_)
+
+
 def test_a_stream_survives_saving_and_a_bad_batch(tmp_path):
     X = pd.DataFrame(make_low_rank(160, 20, 2, random_state=8).matrix).add_prefix("c")
     model = PRMF()

@@ -117,12 +117,11 @@ class BRMF(SampledModel):
 
     def _project(self, tile: Tile) -> tuple[Array, Array, Array]:
         features = Factor(self._features())
-        noise, rate = self._flags[0][:, None], self._flags[1]
+        noise = self._flags[0][:, None]
         weigh = partial(mean_weight, gig=GIG(self.p, self.a, self.b))
         precisions = np.ones(self.n_components_)
         coordinates, residual = cooling.project(tile.data, features, precisions, noise, weigh)
-        log_odds = flags.log_odds(residual, noise, rate)
-        return coordinates, log_odds, log_odds > 0
+        return coordinates, *self._judge(residual)
 
 
 class MBRMF(BRMF):

@@ -26,21 +26,23 @@ class BRPCA(SampledModel):
 
     Parameters
     ----------
-    n_components : how many components have a switch. "auto" gives a few more than an estimate of
-        the rank, and reports those that the posterior mean uses.
-    n_warmup, n_draws, n_chains : sweeps that each chain discards and keeps, and how many chains.
-    checkpoint : a folder in which to save progress, and from which a stopped run resumes.
-    random_state : the seed.
-    n_jobs : threads; None means every core. The result does not depend on it.
-    verbose : show progress.
+    n_components : "auto" or int
+        How many components have a switch. "auto" gives a few more than an estimate of the rank, and
+        reports those that the posterior mean uses.
+    n_warmup, n_draws, n_chains : int
+        Sweeps that each chain discards and keeps, and how many chains.
+    checkpoint : path or None
+        A folder in which to save progress, and from which a stopped run resumes.
+    random_state, n_jobs, verbose
+        As in `RobustPCA`.
 
     Attributes
     ----------
-    low_rank_, low_rank_std_ : the posterior mean and deviation of the structure, in X's units.
-    coordinates_, components_, mean_, n_components_ : the principal axes of that mean.
-    outlier_score_, outlier_mask_ : the log-odds of a cell's switch, averaged over draws; where > 0.
-    noise_ : each feature's standard deviation, in X's units.
-    diagnostics_, history_, n_iter_, converged_ : how the chains went.
+    low_rank_, low_rank_std_ : the posterior mean and deviation of the structure, in X's units
+    coordinates_, components_, mean_, n_components_ : the principal axes of that mean
+    outlier_score_, outlier_mask_ : the log-odds of a cell's switch, averaged over draws; where > 0
+    noise_ : each feature's standard deviation, in X's units
+    diagnostics_, history_, n_iter_, converged_ : how the chains went
     """
 
     def __init__(
@@ -94,7 +96,7 @@ class BRPCA(SampledModel):
             inlier = expit(-self._log_odds(residual, noise))
             return inlier / noise + (1 - inlier) / (noise + self._slab)
 
-        features = Factor(np.vstack([self._offset, self._loadings]))
+        features = Factor(self._features())
         precisions = np.ones(self.n_components_)
         coordinates, residual = cooling.project(tile.data, features, precisions, self._noise, weigh)
         log_odds = self._log_odds(residual, self._noise)

@@ -29,24 +29,25 @@ class DECOLOR(LowRankModel):
 
     Parameters
     ----------
-    n_components : the most components that the low-rank part may have. "auto" estimates it.
-    grid : which cells are neighbours: "matrix" if X is itself a picture; a frame shape (H, W) or
-        (H, W, C) if its rows are frames; None for a table.
-    smoothness : the cost of two neighbours with unlike labels, over that of an outlier (γ / β).
-        "auto" starts at 1 and halves while the outliers prove to be scattered.
-    max_iter, tol : stop when a round moves the fit by less than `tol` times the noise.
-    random_state : seeds the estimates of the rank and the noise.
-    n_jobs : threads for those estimates and for new rows; None means every core.
-    verbose : show progress.
+    n_components : "auto" or int
+        The most components that the low-rank part may have. "auto" estimates it.
+    grid : None, "matrix", (H, W) or (H, W, C)
+        Which cells are neighbours: none, for a table; those of X itself; or those of a frame and
+        of the frames before and after.
+    smoothness : "auto" or float
+        The cost of two neighbours with unlike labels, over that of an outlier (γ / β). "auto"
+        starts at 1 and halves while the outliers prove to be scattered.
+    max_iter, tol
+        Stop when a round moves the fit by less than `tol` times the noise.
+    random_state, n_jobs, verbose
+        As in `RobustPCA`. The main loop runs on one thread.
 
     Attributes
     ----------
-    low_rank_, coordinates_, components_, mean_, n_components_ : the structure, in X's units.
-    outlier_score_ : the log-odds of an outlier, given the labels of the cell's neighbours.
-    outlier_mask_ : the graph cut's labels.
-    smoothness_ : the γ / β that was used.
-    noise_ : each feature's standard deviation, in X's units.
-    history_, n_iter_, converged_ : how the fit went.
+    outlier_score_ : the log-odds of an outlier, given the labels of the cell's neighbours
+    outlier_mask_ : the graph cut's labels
+    smoothness_ : the γ / β that was used
+    noise_ : each feature's standard deviation, in X's units
     """
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {

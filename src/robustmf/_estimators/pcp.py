@@ -27,18 +27,17 @@ class PCP(ResidualScoredModel):
 
     Parameters
     ----------
-    sparsity : λ. "auto" is one over the root of the longer side times the share that is observed.
-    max_iter, tol : stop when the optimality conditions hold to about this relative error.
-    random_state : seeds the estimate of the noise. PCP uses it only to stop and to flag.
-    n_jobs : threads for that estimate and for new rows; None means every core.
-    verbose : show progress.
+    sparsity : "auto" or float
+        λ. "auto" is one over the root of the longer side times the share that is observed.
+    max_iter, tol
+        Stop when the optimality conditions hold to about this relative error.
+    random_state, n_jobs, verbose
+        As in `RobustPCA`. The main loop runs on one thread.
 
     Attributes
     ----------
-    low_rank_, coordinates_, components_, mean_, n_components_ : the structure, in X's units.
-    outlier_score_, outlier_mask_ : the log-odds that a cell of S is more than noise; where > 0.
-    noise_ : each feature's standard deviation, in X's units.
-    history_, n_iter_, converged_ : how the fit went.
+    outlier_score_, outlier_mask_ : the log-odds that a cell of S is more than noise; where > 0
+    noise_ : each feature's standard deviation, in X's units
     """
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
@@ -124,8 +123,9 @@ class SPCP(PCP):
 
     Parameters
     ----------
-    noise : the noise's standard deviation in X's units, one number or one for each feature.
-        "auto" estimates it.
+    noise : "auto", float or array
+        The noise's standard deviation in X's units, one number or one for each feature. "auto"
+        estimates it.
 
     The other parameters and the attributes are those of `PCP`.
     """

@@ -1,5 +1,6 @@
 """Probabilistic robust matrix factorization (Wang, Yao, Wang and Yeung, 2012)."""
 
+import copy
 import math
 from numbers import Real
 from typing import Any, ClassVar, Self
@@ -20,9 +21,11 @@ from robustmf._solvers.least_squares import Factor
 from robustmf._solvers.principal import principal_factors
 from robustmf._solvers.prmf import batch
 from robustmf._solvers.prmf.online import BLOCK, Memory
+from robustmf._solvers.prmf.waking import Waking
 from robustmf._solvers.robust_pca.fit import quick_fit
 
-# A stream is fitted whole, again at each call, until it has this many rows.
+# A stream is fitted whole, again at each call, until it has this many rows, and two for each
+# component that was asked for.
 FIRST_ROWS = 50
 # For new rows the floor on |residual| is this share of the noise's deviation.
 _FLOOR_SHARE = 0.05
@@ -60,7 +63,7 @@ class PRMF(FlaggedModel):
     _distributable = True
 
     _first_rows: np.ndarray | None
-    _memory: tuple[np.ndarray, ...] | None
+    _stream: tuple[tuple[np.ndarray, ...], ...] | None  # its `Memory` and its `Waking`
 
     def __init__(
         self,
@@ -89,28 +92,33 @@ class PRMF(FlaggedModel):
         """Learn from the next rows of a stream, on the CPU, in memory that does not grow.
 
         `low_rank_`, `coordinates_` and the outliers then describe these rows alone. The first 50
-        rows, or the first call if it has more, settle the rank and the units.
+        rows, or the first call if it has more, settle the rank and the units. A call that fails
+        leaves the model as it was.
         """
+        self._validate_params()
         require_local(self, X, "partial_fit")
         if self.device == "cuda":
             raise ValueError("partial_fit runs on the CPU; use device='cpu'")
-        if not self.__sklearn_is_fitted__():
-            rows = real_matrix(self.fit(X), X, reset=False)
-            self._first_rows = rows.copy() if len(rows) < FIRST_ROWS else None
-        elif self._first_rows is None:
+        if self.__sklearn_is_fitted__() and self._first_rows is None:
             with single_threaded_blas():
                 self._follow(real_matrix(self, X, reset=False))
         else:
-            self._fit_again(self._first_rows, real_matrix(self, X, reset=False))
+            self._fit_first_rows(X)
         return self
 
-    def _fit_again(self, earlier: np.ndarray, rows: np.ndarray) -> None:
-        so_far = np.vstack([earlier, rows])
-        names = getattr(self, "feature_names_in_", None)
-        self.fit(so_far if names is None else pd.DataFrame(so_far, columns=names))
+    def _fit_first_rows(self, X: Any) -> None:
+        trial, earlier = copy.copy(self), getattr(self, "_first_rows", None)
+        rows = real_matrix(trial, X, reset=earlier is None)
+        so_far = rows if earlier is None else np.vstack([earlier, rows])
+        rank = self._requested_rank() or 0
+        if len(so_far) < rank <= so_far.shape[1]:
+            trial.n_components = len(so_far)
+        names = getattr(trial, "feature_names_in_", None)
+        trial.fit(so_far if names is None else pd.DataFrame(so_far, columns=names, copy=False))
+        self.__dict__.update(vars(trial), n_components=self.n_components)
         for name in self._results:
-            setattr(self, name, getattr(self, name)[len(earlier) :])
-        self._first_rows = so_far if len(so_far) < FIRST_ROWS else None
+            setattr(self, name, getattr(self, name)[-len(rows) :])
+        self._first_rows = so_far.copy() if len(so_far) < max(FIRST_ROWS, 2 * rank) else None
 
     def _fit(self, tiles: Tiles) -> None:
         seed, rank = self._seed(), self._requested_rank()
@@ -123,7 +131,7 @@ class PRMF(FlaggedModel):
         # The penalty as coordinates of unit variance feel it, once the two factors are balanced.
         lengths = np.linalg.norm(self._loadings, axis=1).astype(float)
         self._precisions = penalty * lengths / math.sqrt(self.n_samples_seen_)
-        self._memory = self._first_rows = None
+        self._stream = self._first_rows = None
         calibrated = flags.calibrate(tiles, rank, *fitted)
         self._set_flags(calibrated)
         self.outlier_score_ = flags.cell_log_odds(tiles, calibrated, *fitted)
@@ -132,54 +140,50 @@ class PRMF(FlaggedModel):
 
     def _follow(self, rows: np.ndarray) -> None:
         """Take in the rows a block at a time. The model changes only if all of them are valid."""
-        center, scale = self.center_, _rescaled(self.scale_, self.center_, rows)
-        resolution = np.where(scale == self.scale_, self._resolution, 0)
-        data = cut(rows, 0, Scaling(center, scale, resolution), tall=True).data
+        scaling = Scaling(self.center_, self.scale_, self._resolution)
         features, calibrated = self._features(), flags.Flags(*self._flags)
-        span = min(self.n_samples_seen_, 1 / max(1 - self.forgetting, 1e-12))
-        memory = (
-            Memory(*self._memory) if self._memory else Memory.of_fit(features, calibrated, span)
-        )
-        freedom = max(1 - self.n_components_ / len(data), 0.1)
+        if self._stream:
+            memory, waking = Memory(*self._stream[0]), Waking(*self._stream[1])
+        else:
+            span = min(self.n_samples_seen_, 1 / max(1 - self.forgetting, 1e-12))
+            memory, waking = Memory.of_fit(features, calibrated, span), Waking.of(scaling)
+        freedom = max(1 - self.n_components_ / rows.shape[1], 0.1)
         # Under the batch penalty, coordinates would shrink and loadings grow without end.
-        self._precisions = np.ones(self.n_components_)
+        precisions = np.ones(self.n_components_)
         results = []
         for start in range(0, len(rows), BLOCK):
-            block = np.ascontiguousarray(data[:, start : start + BLOCK])
-            coordinates, residual, log_odds = self._fit_rows(block, features, calibrated)
+            waking, scaling, changed = waking.measure(rows[start : start + BLOCK], scaling)
+            if len(changed):
+                memory = memory.without(changed, calibrated.rate)
+                features, noise = memory.features(), calibrated.noise.copy()
+                noise[changed] = 1
+                calibrated = calibrated._replace(noise=noise)
+            block = cut(rows[start : start + BLOCK], start, scaling, tall=True).data
+            coordinates, residual = _fit_rows(block, features, precisions, calibrated.noise)
+            results.append((coordinates, calibrated.log_odds(residual)))
             memory = memory.absorb(block, coordinates, residual, calibrated, self.forgetting)
             features = memory.features()
             typical = flags.geometric_mean(calibrated.noise)
-            calibrated = flags.from_tally(memory.tally, typical, freedom, resolution)
-            results.append((coordinates, log_odds))
+            calibrated = flags.from_tally(memory.tally, typical, freedom, scaling.resolution)
         coordinates, log_odds = (np.hstack(part) for part in zip(*results, strict=True))
-        self.scale_, self._resolution, self._memory = scale, resolution, tuple(memory)
+        self.center_, self.scale_, self._resolution = scaling
+        self._stream, self._precisions = (tuple(memory), tuple(waking)), precisions
         self.n_samples_seen_ += len(rows)
         self._set_factors(coordinates, features[1:], features[0])
         self._set_flags(calibrated)
         self.outlier_score_, self.outlier_mask_ = log_odds.T, log_odds.T > 0
 
     def _project(self, tile: Tile) -> tuple[Array, Array, Array]:
-        calibrated = flags.Flags(*self._flags)
-        coordinates, _, log_odds = self._fit_rows(tile.data, self._features(), calibrated)
-        return coordinates, log_odds, log_odds > 0
+        precisions = to_host(self._precisions)
+        coordinates, residual = _fit_rows(tile.data, self._features(), precisions, self._flags[0])
+        return coordinates, *self._judge(residual)
 
-    def _fit_rows(
-        self, data: Array, features: Array, calibrated: flags.Flags
-    ) -> tuple[Array, Array, Array]:
-        """Coordinates, residuals and log-odds of a (features, samples) block."""
-        noise, precisions = calibrated.noise[:, None], to_host(self._precisions)
-        floor = _FLOOR_SHARE**2 * noise
-        coordinates, residual = cooling.project(data, Factor(features), precisions, floor, _weights)
-        return coordinates, residual, flags.log_odds(residual, noise, calibrated.rate)
+
+def _fit_rows(data: Array, features: Array, precisions: Array, noise: Array) -> tuple[Array, Array]:
+    """Coordinates and residuals of a (features, samples) block."""
+    floor = _FLOOR_SHARE**2 * noise[:, None]
+    return cooling.project(data, Factor(features), precisions, floor, _weights)
 
 
 def _weights(residual: Array, squared_floor: Array) -> Array:
     return 1 / np.maximum(abs(residual), np.sqrt(squared_floor))
-
-
-def _rescaled(scale: np.ndarray, center: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """Give units to the features that had been constant until these rows."""
-    reach = np.fmax.reduce(abs(rows - center), axis=0, initial=0)
-    unmeasured = scale <= np.where(center == 0, 1e-12, 1e-12 * abs(center))
-    return np.where(unmeasured & (reach > 0) & np.isfinite(reach), reach, scale)

@@ -21,18 +21,17 @@ class VBLR(ResidualScoredModel):
 
     Parameters
     ----------
-    n_components : the rank. "auto" starts above an estimate and prunes.
-    max_iter, tol : stop when a sweep moves the fit by less than `tol` times the noise.
-    random_state : seeds the first estimates of the rank and the noise.
-    n_jobs : threads for those estimates and for new rows; None means every core.
-    verbose : show progress.
+    n_components : "auto" or int
+        The rank. "auto" starts above an estimate and prunes.
+    max_iter, tol
+        Stop when a sweep moves the fit by less than `tol` times the noise.
+    random_state, n_jobs, verbose
+        As in `RobustPCA`. The main loop runs on one thread.
 
     Attributes
     ----------
-    low_rank_, coordinates_, components_, mean_, n_components_ : the structure, in X's units.
-    outlier_score_, outlier_mask_ : the log-odds that a residual is more than noise; where > 0.
-    noise_ : each feature's standard deviation, in X's units.
-    history_, n_iter_, converged_ : how the fit went.
+    outlier_score_, outlier_mask_ : the log-odds that a residual is more than noise; where > 0
+    noise_ : each feature's standard deviation, in X's units
     """
 
     def __init__(
@@ -66,12 +65,12 @@ class VBLR(ResidualScoredModel):
         self._set_run(run)
 
     def _project(self, tile: Tile) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        features = Factor(np.vstack([self._offset, self._loadings]), self._covariance)
+        features = Factor(self._features(), self._covariance)
         coordinates, residual = cooling.project(
             tile.data,
             features,
             self._precisions,
-            self._noise**2,
+            self._flags[0][:, None],
             lambda residual, noise: vblr.cell_weights(residual**2, noise),
         )
         return coordinates, *self._judge(residual)

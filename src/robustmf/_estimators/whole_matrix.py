@@ -5,8 +5,7 @@ from typing import ClassVar
 import numpy as np
 
 from robustmf._backends.tiles import Tiles
-from robustmf._estimators.low_rank import LowRankModel
-from robustmf._solvers import flags
+from robustmf._estimators.flagged import FlaggedModel
 from robustmf._solvers.pilot import FLAG_REACH
 
 
@@ -15,8 +14,8 @@ def whole_matrix(tiles: Tiles) -> np.ndarray:
     return np.ascontiguousarray(tiles.cells(lambda tile: tile.data).T)
 
 
-class ResidualScoredModel(LowRankModel):
-    """A model with no outlier labels of its own, whose cells are judged by their residuals."""
+class ResidualScoredModel(FlaggedModel):
+    """A model that measures its own noise, and so needs only the outlier rate for its flags."""
 
     _working_copies: ClassVar[int] = 16
 
@@ -24,9 +23,6 @@ class ResidualScoredModel(LowRankModel):
         """`residual` is (features, samples); `noise` is a column of standard deviations."""
         far, seen = abs(residual) > FLAG_REACH * noise, residual == residual
         self.outlier_rate_ = min(float(far.sum() + 0.05) / float(seen.sum() + 1), 0.5)
-        self._noise, self.noise_ = noise, noise[:, 0] * self.scale_
+        self._flags = noise[:, 0] ** 2, self.outlier_rate_
+        self.noise_ = noise[:, 0] * self.scale_
         self.outlier_score_, self.outlier_mask_ = (part.T for part in self._judge(residual))
-
-    def _judge(self, residual: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        log_odds = flags.log_odds(residual, self._noise**2, self.outlier_rate_)
-        return log_odds, log_odds > 0

@@ -32,6 +32,10 @@ class Flags(NamedTuple):
     noise: Array  # the inliers' squared scale, for each feature
     rate: float  # of outliers among the observed cells
 
+    def log_odds(self, residual: Array) -> Array:
+        """For each cell of a (features, samples) block."""
+        return log_odds(residual, self.noise[:, None], self.rate)
+
 
 def log_odds(residual: Array, noise: Array, rate: float) -> Array:
     """Of each cell being an outlier. A missing cell gets the prior's."""

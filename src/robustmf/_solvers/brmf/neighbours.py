@@ -6,6 +6,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
+from robustmf._backends.scaling import sample_rows
 from robustmf._kernels.portable import Array, to_host
 from robustmf._solvers.field import neighbour_sum
 
@@ -24,9 +25,7 @@ def add_neighbours(log_odds: Array, rate: float, excess: Array, shape: tuple[int
     excess[~seen] = np.nan
     around /= np.maximum(neighbour_sum(seen.view(np.uint8), shape), 1)
 
-    # Steps of the golden ratio, which no period in the data can line up with.
-    count = min(_CELLS_TO_LEARN_FROM, seen.size)
-    cells = (np.arange(count) * (5**0.5 - 1) / 2 % 1 * seen.size).astype(int)
+    cells = sample_rows(seen.size, _CELLS_TO_LEARN_FROM)
     cells = cells[to_host(seen.ravel()[cells])]
     overall = math.log(rate / (1 - rate))
     own, near = (to_host(part.ravel()[cells]).astype(float) for part in (log_odds, around))

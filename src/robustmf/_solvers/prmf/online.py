@@ -34,6 +34,14 @@ class Memory(NamedTuple):
         tally = rows * np.stack([(1 - rate) * noise, *np.outer([1 - rate, rate], noise**0)])
         return Memory(np.outer(pack(np.eye(len(features))), weight), features * weight, tally)
 
+    def without(self, features: np.ndarray, rate: float) -> "Memory":
+        """Forget these features: each is left with one row's worth of standard noise."""
+        blank = Memory.of_fit(np.zeros((len(self.target), 1)), flags.Flags(np.ones(1), rate), 1)
+        memory = Memory(*(part.copy() for part in self))
+        for part, column in zip(memory, blank, strict=True):
+            part[:, features] = column
+        return memory
+
     def features(self) -> np.ndarray:
         """Solve for the loadings, whose prior has the variance of the standardised data."""
         prior = Prior.independent(np.ones(len(self.target) - 1))
