@@ -27,7 +27,7 @@ def compiled(function: Function) -> Function:
     """Compile a function for the CPU on its first call."""
     # Numba names the cache file after the function and watches that function's file alone.
     function.__qualname__ += f"_{_source_digest(function.__module__)}"
-    options = {"nogil": True, "no_cfunc_wrapper": True, **_OPTIONS}
+    options: dict[str, Any] = {"nogil": True, "no_cfunc_wrapper": True, **_OPTIONS}
     try:
         return cast(Function, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # Neither the install nor the user's cache folder can be written.

@@ -5,6 +5,7 @@ import math
 from os import PathLike
 from pathlib import Path
 from typing import Any
+from zipfile import ZipFile
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
@@ -46,9 +47,9 @@ def load(path: str | PathLike[str]) -> Any:
     damaged = f"{path} is not a saved robustmf model, or it is damaged"
     with Path(path).open("rb") as file:
         try:
+            size = sum(member.file_size for member in ZipFile(file).infolist())
+            require_memory(size, f"Loading {path}", "Load it on a larger machine.")
             with np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
-                size = sum(member.file_size for member in arrays.zip.infolist())
-                require_memory(size, f"Loading {path}", "Load it on a larger machine.")
                 metadata = json.loads(arrays["metadata"].tobytes())
                 newer = metadata["format_version"] > FORMAT_VERSION
                 model = None if newer else _rebuild(metadata, arrays)
@@ -95,6 +96,8 @@ def _encode(value: Any, arrays: dict[str, Any]) -> Any:
             return value
         case PathLike():
             return str(value)
+        case _ if hasattr(value, "to_numpy"):  # A parameter that was given as a pandas Series.
+            return _encode(value.to_numpy(), arrays)
     raise TypeError(f"a {type(value).__name__} cannot be saved with a model")
 
 

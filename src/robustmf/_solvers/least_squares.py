@@ -20,7 +20,7 @@ PINNED = 1e18
 
 class Factor(NamedTuple):
     mean: Array
-    covariance: Array | None = None  # packed, (pairs, count)
+    covariance: Array = None  # packed, (pairs, count)
 
     def second_moments(self) -> Array:
         """E[v vᵀ] of each column, packed."""
@@ -125,5 +125,6 @@ def _pair_counts(rank: int) -> np.ndarray:
 
 @cache
 def _pair_index(rank: int) -> np.ndarray:
-    a, b = np.indices((rank, rank))
-    return cholesky.packed(np.maximum(a, b), np.minimum(a, b))
+    index = np.zeros((rank, rank), int)
+    index[_lower_triangle(rank)] = np.arange(rank * (rank + 1) // 2)
+    return np.maximum(index, index.T)

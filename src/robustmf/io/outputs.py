@@ -48,4 +48,5 @@ def write_json(path: Path, content: Any) -> None:
         return value.tolist() if hasattr(value, "tolist") else str(value)
 
     text = json.dumps(content, indent=2, ensure_ascii=False, default=plain)
-    path.write_text(text + "\n", encoding="utf-8")
+    # A file name that is not UTF-8 holds lone surrogates; this writes JSON's own escapes for them.
+    path.write_text(text + "\n", encoding="utf-8", errors="backslashreplace")
