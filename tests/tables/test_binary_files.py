@@ -194,3 +194,12 @@ def test_sparse_numpy_and_matlab_files(tmp_path):
 def test_damaged_files(saved, name):
     with pytest.raises(ValueError, match="damaged, or it is not"):
         read_binary(saved(WIDE, name))
+
+
+def test_order_lines_with_flags_are_not_a_wide_table_of_the_flags(saved):
+    path = saved(
+        "order,item,qty,promo\n" + "".join(f"{i // 3},p{i % 7},1,{i % 2}\n" for i in range(40))
+    )
+    with pytest.raises(ValueError, match="--pairs"):
+        read_binary(path)
+    assert read_binary(path, pairs=("order", "item")).matrix.shape == (14, 7)

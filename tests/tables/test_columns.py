@@ -31,6 +31,12 @@ def with_column(saved, name, cells):
         ("sample_id", [*WHOLE[:-1], "17b"]),
         ("Patient", WHOLE % 7),
         ("No.", WHOLE),
+        ("Account Number", WHOLE % 30),
+        ("Phone number", WHOLE + 10**9),
+        ("CUSTOMERID", WHOLE),
+        ("Artikelnummer", WHOLE),
+        ("Fiscal Year", 2000 + WHOLE % 20),
+        ("Year", 2000 + np.arange(N) / 4),
         ("", WHOLE),
         ("x", np.arange(N) + 1),
         ("x", [f"{value:05d}" for value in WHOLE]),
@@ -57,6 +63,8 @@ def test_labels_are_carried_and_said_to_be(saved, name, cells):
         ("heat index", REAL),
         ("sales to date", WHOLE),
         ("humid", WHOLE),
+        ("Day", REAL),
+        ("copy number", WHOLE % 30),
         ("weight", np.sort(WHOLE)),
         ("days in hospital", WHOLE % 9),
         ("constant", [7] * N),
@@ -80,6 +88,12 @@ def test_include_and_ignore(saved):
         read_table(path, ReadOptions(ignore=["c"]))
 
 
+@pytest.mark.parametrize("wanted", [["x", "a", "b"], 3])
+def test_a_saved_model_never_rewrites_an_ignored_column(saved, wanted):
+    with pytest.raises(ValueError, match=r"the model (needs 'a'|has 3 columns)"):
+        read_table(with_column(saved, "x", REAL), ReadOptions(ignore=["a"]), wanted)
+
+
 @pytest.mark.parametrize(("code", "columns"), [(-200, [0, 2]), (9999, [1]), (-99.9, [1])])
 def test_a_code_for_no_reading_is_found(code, columns):
     values = np.random.default_rng(1).normal(20, 3, (200, 4))
@@ -97,5 +111,7 @@ def test_real_values_are_not_taken_for_codes():
         np.clip(rng.normal(90, 10, (500, 2)).round(), 0, 99),
         np.clip(rng.normal(0, 10, (500, 2)).round(), -10, 10),
         rng.integers(-3, 4, (500, 2)).astype(float),
+        rng.choice([2.49, 4.99, 5.99, 7.95, 9.99, 12.99, 99.99], (500, 2)),
+        rng.choice([19.0, 29, 39, 49, 79, 999], (500, 2)),
     ):
         assert find_codes(values)[0] == []

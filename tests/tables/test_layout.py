@@ -70,9 +70,28 @@ def test_same_numbers(saved, text):
     assert table.values.tolist() == VALUES
 
 
-def test_utf16(saved):
-    table = read_table(saved(CLEAN, encoding="utf-16"))
-    assert table.labels(np.array([0, 3])) == ["2024-01-03 Zürich", "2024-01-16 Genève"]
+@pytest.mark.parametrize(
+    ("encoding", "header", "towns"),
+    [
+        ("cp1252", "Ort;Temp °C;Größe", ["Zürich", "Bern", "Genève"]),
+        ("cp1252", "país;año;precio", ["España", "Perú", "México"]),
+        ("cp1252", "site;Temp °F;flow", ["Leeds"]),
+        ("cp1250", "město;výška;počet", ["Plzeň", "Brno", "Třebíč"]),
+        ("cp1251", "город;цена;масса", ["Москва", "Казань"]),
+        ("cp1254", "şehir;sıcaklık;yağış", ["İzmir", "Muğla"]),
+        ("cp932", "都市;温度;湿度", ["東京", "大阪"]),
+        ("utf-32", "都市;温度;湿度", ["東京", "上海"]),
+        ("utf-16", "Ort;Temp °C;Größe", ["Zürich", "Genève"]),
+        ("utf-16", "都市;温度;ポイント", ["東京", "大阪", "上海", "Москва", "😀"]),
+    ],
+)
+def test_names_among_many_numbers_keep_their_letters(saved, encoding, header, towns):
+    numbers = np.random.default_rng(0).normal(20, 3, (300, 2))
+    labels = (towns * 300)[:300]
+    lines = [f"{town};{a:.2f};{b:.1f}" for town, (a, b) in zip(labels, numbers, strict=True)]
+    table = read_table(saved("\r\n".join([header, *lines]), encoding=encoding))
+    assert table.block.header == header.split(";")
+    assert table.labels(np.arange(300)) == labels
 
 
 def test_a_code_page_gives_the_same_numbers_and_the_guess_is_said(saved):
@@ -84,12 +103,12 @@ def test_a_code_page_gives_the_same_numbers_and_the_guess_is_said(saved):
 
 
 def test_an_accent_far_down_is_read_or_its_encoding_is_asked_for(saved):
-    text = "name,a,b\n" + "plain,1.5,2.5\n" * 40_000 + "Genève,1.5,2.5\n"
-    assert read_table(saved(text)).labels(np.array([40_000])) == ["Genève"]
+    text = "name,a,b\n" + "plain,1.5,2.5\n" * 80_000 + "Genève,1.5,2.5\n"
+    assert read_table(saved(text)).labels(np.array([80_000])) == ["Genève"]
     path = saved(text, encoding="cp1252")
     with pytest.raises(ValueError, match="--encoding"):
         read_table(path)
-    assert len(read_table(path, ReadOptions(encoding="cp1252")).values) == 40_001
+    assert len(read_table(path, ReadOptions(encoding="cp1252")).values) == 80_001
 
 
 def test_gzip(saved):
@@ -109,11 +128,30 @@ def test_a_row_that_is_only_named_like_a_total_is_data(saved, name):
     assert read_table(saved(CLEAN.replace("Basel", name))).values.tolist() == VALUES
 
 
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "A,1,0,2\nB,0,3,0\nC,0,0,1\nD,0,0,0\nE,0,1,0\nF,1,0,0\n",
+        "Al,1000.1,2000,3000\nBo,1000.4,2001,3001\nMin,1000.5,2002,3002\nDi,1000.2,2000,3000\n",
+    ],
+)
+def test_a_row_that_is_like_a_summary_by_chance_is_data(saved, rows):
+    assert len(read_table(saved("name,a,b,c\n" + rows)).values) == rows.count("\n")
+
+
+@pytest.mark.parametrize("word", ["<0.5", "ND", "<LOD"])
+def test_a_first_row_below_the_detection_limit_is_not_units(saved, word):
+    path = saved(f"well,a,b,c\nA,{word},{word},3\nB,5,7,1\nC,4,2,9\nD,2,3,4\n")
+    with pytest.raises(ValueError, match="in cell B2"):
+        read_table(path)
+    assert_array_equal(read_table(path, ReadOptions([word])).values[0], [np.nan, np.nan, 3])
+
+
 def test_a_last_row_called_max_is_data(saved):
     assert read_table(saved(CLEAN.replace("Genève", "Max"))).values.tolist() == VALUES
 
 
-@pytest.mark.parametrize("blank", [",,", "NA,NA,NA"])
+@pytest.mark.parametrize("blank", [",,", "NA,NA,NA", "-,-,-"])
 def test_rows_with_a_label_and_no_readings_are_data(saved, blank):
     text = f"name,a,b,c\nAl,{blank}\nBo,1.5,2,3\nCy,{blank}\nDi,4.5,6,5\n"
     assert read_table(saved(text)).labels(np.arange(4)) == ["Al", "Bo", "Cy", "Di"]

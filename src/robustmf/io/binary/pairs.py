@@ -18,15 +18,14 @@ _TOP_ROWS = 20
 _ORDER_NAME = re.compile(r"(?i)(order|basket|transaction|invoice|receipt)[ _]?(id|no|number)?")
 
 
-def evident_pair(rows: Sequence[Sequence[str]]) -> tuple[str, str] | None:
-    """The columns of orders and items in a wider list, if its header leaves no doubt."""
-    if any(re.fullmatch(r"(?i)0|-\d+|no|false", cell) for row in rows for cell in row):
-        # Another column may say that an item was not taken after all.
-        return None
-    for row in rows[:_TOP_ROWS]:
+def named_pair(rows: Sequence[Sequence[str]]) -> tuple[str, str] | None:
+    """The columns of orders and items in a wider list, if its header names one of each."""
+    for position, row in enumerate(rows[:_TOP_ROWS]):
         orders, items = list(filter(_ORDER_NAME.fullmatch, row)), list(filter(ITEM_NAME.match, row))
         if len(orders) == len(items) == 1:
-            return orders[0], items[0]
+            # In a wide table, no order comes twice.
+            keys = [tuple(line[row.index(orders[0]) :][:1]) for line in rows[position + 1 :]]
+            return (orders[0], items[0]) if len(set(keys)) < len(keys) else None
     return None
 
 

@@ -12,7 +12,7 @@ import pyarrow as pa
 from robustmf.io.binary import matrices
 from robustmf.io.binary.baskets import read_baskets
 from robustmf.io.binary.data import BinaryData
-from robustmf.io.binary.pairs import evident_pair, read_pairs
+from robustmf.io.binary.pairs import named_pair, read_pairs
 from robustmf.io.tables import arrays
 from robustmf.io.tables.block import check_file, open_sheet, read_block
 from robustmf.io.tables.grid import text_array
@@ -22,6 +22,7 @@ from robustmf.io.tables.writing import as_text
 LAYOUTS = ("wide", "pairs", "baskets")
 _SAMPLE_ROWS = 200
 _FLAG = re.compile("|".join([r"[01]([.,]0*)?(e[-+]?0+)?", *matrices.WORDS]), re.IGNORECASE)
+_DENIAL = re.compile(r"0|-\d+|no|false", re.IGNORECASE)
 _NUMBER = re.compile(r"[-+]?[\d.,]+(e[-+]?\d+)?", re.IGNORECASE)
 
 
@@ -95,14 +96,16 @@ def _layout(
     if not body:
         raise ValueError(f"{path} has no rows of data")
     columns = [column for column in zip_longest(*body, fillvalue="") if any(column)]
-    if sum(map(_are_flags, columns)) >= 2:
+    names = named_pair(rows)
+    if sum(map(_are_flags, columns)) >= 2 and not names:
         return "wide", None
     filled = [[cell for cell in row if cell] for row in body]
     usual, n_usual = Counter(map(len, filled)).most_common(1)[0]
     rectangular = n_usual >= 0.8 * len(body)
     if rectangular and usual == 2 and len(rows) > 1 and sum(len(row) > 2 for row in filled) < 2:
         return "pairs", None
-    if rectangular and (names := evident_pair(rows)):
+    # Another column may say that an item was not taken after all.
+    if rectangular and names and not any(_DENIAL.fullmatch(cell) for row in rows for cell in row):
         return "pairs", names
 
     numbers = sum(bool(_NUMBER.fullmatch(cell)) for row in filled for cell in row)

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from robustmf.io.tables.grid import Grid
-from robustmf.io.tables.numbers import CellReader, Kind
+from robustmf.io.tables.numbers import NEARLY_A_NUMBER, CellReader, Kind
 
 _TOP_ROWS = 100
 DATE_OR_TIME = re.compile(r"\s*\d{1,4}([-/.]\d{1,2}[-/.]\d{1,4}|:\d\d)")
@@ -78,13 +78,13 @@ def _begins_data(words: np.ndarray, kinds: np.ndarray, numeric: np.ndarray, name
     is_number, is_text = kinds >= Kind.NUMBER, kinds == Kind.TEXT
     if not named:
         return is_number.sum() > 1 or ((words != "").any() and not is_text.any())
-    if any(map(DATE_OR_TIME.match, words)):
+    if any(DATE_OR_TIME.match(word) or re.match(NEARLY_A_NUMBER, word) for word in words):
         return True
     # Among units, 1 and a dash both mean that there is none.
     if is_text[numeric].any():
         return (is_number & (words != "1"))[numeric].sum() >= is_text[numeric].sum()
     dashes = np.char.startswith(words[numeric], "-").any()
-    return bool(is_number.any() or ((words != "").any() and not dashes))
+    return bool(is_number.any() or is_text.any() or ((words != "").any() and not dashes))
 
 
 def _named_header(

@@ -118,7 +118,8 @@ def find_codes(matrix: np.ndarray) -> tuple[list[float], np.ndarray]:
     suspects: dict[float, list[tuple[int, int]]] = {}
     for sign, extremes in ((1, np.fmin.reduce(matrix)), (-1, np.fmax.reduce(matrix))):
         for column, extreme in enumerate(extremes.tolist()):
-            if _is_nines(extreme) or (sign > 0 > extreme and extreme.is_integer()):
+            nines = _is_nines(extreme) and not _is_a_price(matrix[:, column], extreme)
+            if nines or (sign > 0 > extreme and extreme.is_integer()):
                 suspects.setdefault(extreme, []).append((column, sign))
     codes, cells = [], np.zeros(matrix.shape, bool, order="F")
     for code, places in suspects.items():
@@ -137,6 +138,13 @@ def find_codes(matrix: np.ndarray) -> tuple[list[float], np.ndarray]:
 
 def _is_nines(value: float) -> bool:
     return bool(re.fullmatch(r"-?99+(\.9+)?", f"{value:.7g}"))
+
+
+def _is_a_price(values: np.ndarray, nines: float) -> bool:
+    """Whether most of the other values end in 9 too, as 4.99 and 149 do."""
+    others = np.unique(values[:5000][values[:5000] < nines])
+    endings = [f"{value:.7g}".endswith(("9", ".95")) for value in others]
+    return 2 * sum(endings) > len(endings)
 
 
 def _is_isolated(values: np.ndarray, least: float) -> bool:

@@ -49,6 +49,8 @@ _INFINITIES = {sign + word: np.inf for sign in ("", *"+-−") for word in ("inf"
 _MAYBE_NUMBER = (
     rf"^([-+−–‒－(\pZ]|{_UNIT})*[\p{{Nd}}.,．，'’\pZ]+([eE][-+−]?\d+)?([-−)\pZ]|{_UNIT})*$"
 )
+# A reading that is limited, hedged or not detected is no number, but stands among numbers.
+NEARLY_A_NUMBER = r"(?i)^\s*([<>≤≥~≈]=?\s*([-+]?[\d.,]+|lo[dq]|dl)|n\.?d\.?|bdl)\s*$"
 _SIGNED = re.compile(r"\((?P<bracketed>.*)\)|(?P<trailing>.*)-|(?P<sign>[-+]?) ?(?P<digits>.*)")
 _DIGITS = {
     mark: re.compile(

@@ -7,24 +7,25 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from robustmf.io.tables.block import Block
-from robustmf.io.tables.numbers import Kind
+from robustmf.io.tables.numbers import NEARLY_A_NUMBER, Kind
 
 # Each pattern is matched against a whole name, as lower-case words.
+_NUMBERED = (
+    "patient|subject|participant|sample|station|site|sensor|customer|user|account|order|invoice"
+    "|batch|lot|run|trial|replicate|case|record|store"
+)
 _IDENTIFIER = re.compile(
-    r"(.* )?(id|uid|uuid|key|code|zip|postcode|plz|phone|sku|ean|isbn|index level \d+)|id .*"
+    r"(.* )?(id|uid|uuid|key|code|(zip|post|postal|bar)code|zip|plz|fips|(tele)?phone|sku|ean|isbn)"
+    rf"|(.* )?({_NUMBERED}|employee|student|member|product|item|part|serial|phone) ?"
+    r"(id|no|nr|num|number)|.*nummer|id .*|index level \d+"
+    rf"|{_NUMBERED}|class|label|group|category|type|cluster"
 )
 _SERIAL = re.compile(r"|unnamed \d+|(.* )?(no|nr|num|number|index|idx)|row|obs|n")
-_GROUP = re.compile(
-    r"class|label|group|category|type|cluster|patient|subject|participant|sample|station|site"
-    r"|sensor|customer|user|account|order|invoice|batch|lot|run|trial|replicate|case|record"
-)
+_DATE = re.compile(r"(.* )?(?<!to )(date|datum|fecha|timestamp|datetime)|(date|timestamp) .*")
 _CALENDAR = re.compile(
-    r"(.* )?(?<!to )(date|datum|fecha|timestamp|datetime)|(date|timestamp) .*"
-    r"|year|yr|jahr|quarter|month|week|weekday|day|hour|minute"
+    r"((fiscal|calendar) )?(year|yr|jahr|año|année|quarter|month|week|weekday|day|hour|minute)"
 )
 _CLOCK = re.compile(r"(time|zeit|epoch|elapsed)( .*)?|t (m?s|sec)")
-# A reading that is limited or hedged still belongs to a column of numbers.
-_NEARLY_A_NUMBER = r"^\s*[<>≤≥~≈]=?\s*[-+]?[\d.,]+\s*$"
 
 
 def is_text(block: Block, column: int) -> bool:
@@ -32,7 +33,7 @@ def is_text(block: Block, column: int) -> bool:
     kinds, cells = block.kinds[:, column], block.cells[column]
     texts, numbers = (kinds == Kind.TEXT).sum(), (kinds >= Kind.NUMBER).sum()
     if 0 < numbers < texts and cells.type == pa.large_string():
-        texts -= pc.match_substring_regex(cells, _NEARLY_A_NUMBER).true_count
+        texts -= pc.match_substring_regex(cells, NEARLY_A_NUMBER).true_count
     return bool(texts > numbers)
 
 
@@ -48,20 +49,20 @@ def label_role(block: Block, column: int) -> str | None:
     name = _words(block.header[column]) if block.header else None
     if name == "" and np.isnan(values).mean() > 0.5:
         return "a note in the margin"
-    if name and _CALENDAR.fullmatch(name):
-        return "a date or time"
     # The first rows are enough to clear most columns.
     whole = all(not (part > np.floor(part)).any() for part in (values[:50], values))
     if name and _IDENTIFIER.fullmatch(name) and whole:
         return "an identifier"
+    # Beside a column called Night, one called Day holds readings.
+    calendar = name and _CALENDAR.fullmatch(name) and (whole or _runs_like_a_clock(values))
+    if calendar or (name and _DATE.fullmatch(name)):
+        return "a date or time"
     # A small t is time, where a capital is temperature.
     timed = name and (_CLOCK.fullmatch(name) or block.names[column] == "t")
     if timed and _runs_like_a_clock(values):
         return "a date or time"
     if not whole:
         return None
-    if name and _GROUP.fullmatch(name):
-        return "an identifier"
     known = values[np.isfinite(values)]
     if name in ("target", "outcome") and len(np.unique(known)) <= 10:
         return "an identifier"

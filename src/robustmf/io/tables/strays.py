@@ -75,7 +75,7 @@ def _summaries(
     columns = np.flatnonzero(numeric)[:50]
 
     def matches(row: int, part: np.ndarray, *statistics: str) -> bool:
-        return _is_summary(values[row, columns], values, part, columns, statistics)
+        return any(_is_summary(values, row, part, columns, name) for name in statistics)
 
     found: dict[int, str] = {}
     if rows[-1] == plain[-1] and len(plain) > 3 and matches(rows[-1], plain[:-1], "sum"):
@@ -87,9 +87,12 @@ def _summaries(
         at_edge = not plain[0] < row < plain[-1]
         closing = row > plain[-1] and sum(other > plain[-1] for other in labels) > 1
         unmistakable = re.fullmatch(rf"(?i)({TOTAL}|average|mean):?", labels[row])
+        # Where readings hardly vary, every row is close to their mean, so the label must fit.
+        extreme = re.match("(?i)min|max", labels[row])
+        overall = [extreme[0].lower()] if extreme else ["sum", "mean", "median", "std"]
         if has_numbers[row] and (
-            (len(since) > 1 and matches(row, since, "sum", "mean"))
-            or (at_edge and matches(row, plain, "sum", "mean", "median", "min", "max", "std"))
+            (len(since) > 1 and not extreme and matches(row, since, "sum", "mean"))
+            or (at_edge and matches(row, plain, *overall))
             or (row > plain[-1] and unmistakable)
             or (closing and re.fullmatch(rf"(?i)({_STATISTIC})\W*", labels[row]))
         ):
@@ -98,22 +101,17 @@ def _summaries(
 
 
 def _is_summary(
-    stated: np.ndarray,
-    values: np.ndarray,
-    rows: np.ndarray,
-    columns: np.ndarray,
-    statistics: tuple[str, ...],
+    values: np.ndarray, row: int, others: np.ndarray, columns: np.ndarray, statistic: str
 ) -> bool:
-    """Whether most of the stated numbers are, to rounding, one statistic of those rows."""
-    given = np.isfinite(stated) & (stated != 0)
-    for name in statistics:
-        misses = 0
-        for value, column in zip(stated[given], columns[given], strict=True):
-            part = values[rows, column]
-            part = part[np.isfinite(part)]
-            misses += not (len(part) and np.isclose(getattr(np, name)(part), value, 2e-3, 0))
-            if 3 * misses > given.sum():
-                break
-        else:
-            return bool(given.any())
-    return False
+    """Whether two thirds of a row's numbers are, to rounding, this statistic of the others."""
+    given = columns[np.isfinite(values[row, columns])]
+    hits = misses = 0
+    for column in given:
+        stated, part = values[row, column], values[others, column]
+        part = part[np.isfinite(part)]
+        if np.isclose(getattr(np, statistic)(part) if len(part) else 0, stated, 2e-3, 0):
+            # Zeros that add up to zero prove nothing.
+            hits += stated != 0
+        elif 3 * (misses := misses + 1) > len(given):
+            return False
+    return hits >= max(1, 2 * misses)

@@ -66,9 +66,13 @@ def read_table(
     everything = range(len(block.names))
     if isinstance(wanted, Sequence):
         columns = find_columns(wanted, block.names, "The model")
+        ignored = find_columns(options.ignore, block.names, "--ignore")
+        if needed := [block.names[column] for column in ignored if column in columns]:
+            raise ValueError(f"the model needs {listing(needed)}, so --ignore cannot leave it out")
         carried = dict.fromkeys(sorted(set(everything) - set(columns)), "not in the model")
     else:
-        carried = {} if wanted == len(everything) else _carried(block, options)
+        all_wanted = wanted == len(everything) and not options.ignore
+        carried = {} if all_wanted else _carried(block, options)
         columns = [column for column in everything if column not in carried]
     marks = dict(zip(columns, settle(block, columns, options), strict=True))
     values = block.values.T[columns].T

@@ -9,17 +9,19 @@ from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any
 
+import chardet
 import clevercsv
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
-from clevercsv.encoding import get_encoding
 
 from robustmf.io.tables.grid import Grid, text_array
 from robustmf.io.tables.limits import check_bytes, check_cells, unpacked
 from robustmf.io.tables.options import ReadOptions
 
 _SAMPLE_LINES = 100
+_SAMPLE_BYTES = 1 << 20
+_WITHOUT_NUMBERS = bytes.maketrans(b"0123456789.,;-", b" " * 14)
 
 
 class TextFile:
@@ -29,9 +31,12 @@ class TextFile:
         self.path = path
         with unpacked(path) as plain:
             check_bytes(path, plain.stat().st_size, overhead=5)
-            encoding = options.encoding or get_encoding(plain)
+            encoding = options.encoding or _encoding(plain)
             if encoding is None:
-                raise ValueError(f"{path} is not text, nor named as a kind of table that is known")
+                raise ValueError(
+                    f"{path} is not text, nor named as a kind of table that is known. If it is "
+                    "text, name its --encoding"
+                )
             # Only the file's start was seen, and accents may come later.
             encoding = "utf-8" if encoding == "ascii" else encoding
             try:
@@ -128,6 +133,16 @@ class TextFile:
                 for regular, other in pairs
             ]
         )
+
+
+def _encoding(path: Path) -> str | None:
+    """chardet knows prose. Digits and repeats mislead it, so it is given each word once."""
+    with path.open("rb") as file:
+        words = dict.fromkeys(file.read(_SAMPLE_BYTES).translate(_WITHOUT_NUMBERS).split())
+    sample = b" ".join(words)
+    sample += b" " * (-len(sample) % 4)  # or chardet doubts the byte-order mark of UTF-32
+    era = chardet.EncodingEra.MODERN_WEB
+    return chardet.detect(sample, encoding_era=era, max_bytes=_SAMPLE_BYTES)["encoding"]
 
 
 def _separator(text: str) -> str:
