@@ -17,6 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from robustmf._backends.threads import single_threaded_blas
 from robustmf._estimators.binary_input import binary_cells
+from robustmf._estimators.rollback import all_or_nothing
 from robustmf._estimators.saving import SaveMixin
 from robustmf._memory import require_memory
 from robustmf._progress import progress_bars
@@ -56,6 +57,11 @@ class BooleanModel(SaveMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
     def fit(self, X: Any, y: Any = None) -> Self:
         """Fit the model to X: bool or 0/1, dense or sparse, with NaN for a missing cell."""
         self._validate_params()
+        with all_or_nothing(self):
+            self._fit_matrix(X)
+        return self
+
+    def _fit_matrix(self, X: Any) -> None:
         cells = binary_cells(self, X, reset=True)
         if self.n_components != "auto" and int(self.n_components) > min(cells.shape):
             raise ValueError(
@@ -75,8 +81,7 @@ class BooleanModel(SaveMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
         )
         if not run.converged:
             message = f"{type(self).__name__} was still changing after max_iter={self.max_iter}"
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
-        return self
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
 
     def reconstruct(self, rows: Any = None, columns: Any = None) -> np.ndarray:
         """Whether some pattern covers each cell: the matrix without background or noise.

@@ -112,7 +112,7 @@ class DECOLOR(LowRankModel):
         def weigh(residual: np.ndarray, variance: np.ndarray) -> np.ndarray:
             return ~links.outliers(residual / np.sqrt(variance)) / self._noise**2
 
-        features = Factor(np.vstack([self._offset, self._loadings]))
+        features = Factor(self._features())
         coordinates, residual = cooling.project(
             tile.data, features, self._precisions, self._noise**2, weigh
         )

@@ -19,7 +19,3 @@ class FlaggedModel(LowRankModel):
         """Outlier scores and mask for (features, samples) residuals."""
         log_odds = Flags(*self._flags).log_odds(residual)
         return log_odds, log_odds > 0
-
-    def _features(self) -> Array:
-        """The features' factor in standard units, intercept first."""
-        return np.vstack([self._offset, self._loadings])

@@ -21,6 +21,7 @@ from robustmf._backends.scaling import Scaling
 from robustmf._backends.threads import single_threaded_blas, thread_imap
 from robustmf._backends.tiles import DEVICE_TILE_CELLS, TILE_CELLS, VECTOR, Tile, Tiles, cut
 from robustmf._estimators.placement import moved, placed_tiles
+from robustmf._estimators.rollback import all_or_nothing
 from robustmf._estimators.saving import SaveMixin
 from robustmf._estimators.validation import float_type, real_matrix, require_local
 from robustmf._kernels.portable import Array, to_host
@@ -78,6 +79,11 @@ class LowRankModel(SaveMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
     def fit(self, X: Any, y: Any = None) -> Self:
         """Fit the model to X, samples x features, with NaN for a missing cell."""
         self._validate_params()
+        with all_or_nothing(self):
+            self._fit_matrix(X)
+        return self
+
+    def _fit_matrix(self, X: Any) -> None:
         if is_lazy(X):
             self._require_distributable(X)
         X = real_matrix(self, X, reset=True)
@@ -96,7 +102,6 @@ class LowRankModel(SaveMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
             self.coordinates_ = on_cluster(self.coordinates_)
         elif self._device == "cuda":
             self.__dict__.update(moved(vars(self), to_host))
-        return self
 
     @property
     def low_rank_(self) -> Array:
@@ -227,11 +232,15 @@ class LowRankModel(SaveMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
         self.mean_ = (self._offset * self.scale_ + self.center_).astype(self._dtype)
         self.n_components_ = len(loadings)
 
+    def _features(self) -> Array:
+        """The features' factor in standard units, intercept first."""
+        return np.vstack([self._offset, self._loadings])
+
     def _set_run(self, run: Run) -> None:
         self.history_, self.n_iter_, self.converged_ = run.history, run.n_iter, run.converged
         if not run.converged:
             message = f"{type(self).__name__} did not converge in {run.n_iter} iterations"
-            warnings.warn(f"{message}; raise max_iter or tol", ConvergenceWarning, stacklevel=4)
+            warnings.warn(f"{message}; raise max_iter or tol", ConvergenceWarning, stacklevel=5)
 
     def _requested_rank(self) -> int | None:
         rank = getattr(self, "n_components", "auto")

@@ -75,7 +75,7 @@ class RobustPCA(LowRankModel):
         self._set_run(run)
 
     def _project(self, tile: Tile) -> tuple[Array, Array, Array]:
-        features = Factor(np.vstack([self._offset, self._loadings]), self._covariance)
+        features = Factor(self._features(), self._covariance)
         log_odds, mean = project_new(
             tile.data, features, self._noise, self.outlier_rate_, self._sample_dof
         )

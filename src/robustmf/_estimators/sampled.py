@@ -111,4 +111,4 @@ class SampledModel(FlaggedModel):
             cause = f"disagree (R-hat {typical:.2f}, at worst {worst:.2f})"
             cause = "are too short to compare" if np.isnan(typical) else cause
             message = f"{type(self).__name__}'s chains {cause}; raise n_warmup and n_draws"
-            warnings.warn(message, ConvergenceWarning, stacklevel=5)
+            warnings.warn(message, ConvergenceWarning, stacklevel=6)
