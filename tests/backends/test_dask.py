@@ -96,6 +96,14 @@ def test_a_pass_leaves_the_state_before_it_intact(client):
     assert (tiles.gather(passes_so_far) == 2).all()
 
 
+def test_no_worker_holds_all_that_is_gathered(client):
+    tiles = ClusterTiles(dask.array.from_array(matrix(WIDE)), client)
+    with get_task_stream(client) as stream:
+        whole = tiles.gather(lambda tile: tile.data)
+    assert whole.shape == WIDE
+    assert whole.nbytes / 4 < max(task["nbytes"] for task in stream.data) < whole.nbytes / 2
+
+
 def test_packing_copies_every_kind_of_array_into_one_allocation():
     cells = np.arange(12.0).reshape(3, 4)
     values = [{"a": cells, "b": (cells.T, cells[:0], cells[:, ::2] > 3), "c": None}] * 3

@@ -5,9 +5,10 @@ Dask reads its blocks again and replays their passes, which are deterministic.
 """
 
 import math
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable
 from functools import partial
+from itertools import accumulate, pairwise
 from typing import Any
 from uuid import uuid4
 
@@ -91,11 +92,16 @@ class ClusterTiles(Tiles):
         return add_up(self.client.gather(totals))
 
     def gather(self, view: Callable[..., Array], *shared: Any) -> Array:
-        whole = self.deferred(view, *shared)
-        what = f"Collecting {len(whole)} numbers for each of {self.layout.long:,} rows or columns"
-        require_memory(2 * whole.nbytes, what, "Ask for fewer components.")
+        lazy = self.deferred(view, *shared)
+        what = f"Collecting {len(lazy)} numbers for each of {self.layout.long:,} rows or columns"
+        require_memory(lazy.nbytes, what, "Ask for fewer components.")
+        # `compute` would join the parts on one worker, which may have no room for them all.
         with large_graphs():
-            return whole.compute(scheduler=self.client)
+            parts = deque(self.client.compute(list(lazy.to_delayed().ravel())))
+        whole = np.empty(lazy.shape, lazy.dtype)
+        for start, stop in pairwise(accumulate(self.widths, initial=0)):
+            whole[:, start:stop] = self.client.gather(parts.popleft())
+        return whole
 
     def deferred(self, view: Callable[..., Array], *shared: Any) -> Array:
         message, tag = cloudpickle.dumps((view, shared)), uuid4().hex
