@@ -156,13 +156,18 @@ def _summarize_sample(X: dask.array.Array) -> np.ndarray:
     return _summarize_on_workers(X[sample_rows(len(X))])
 
 
+def _reduced(ufunc: np.ufunc, block: np.ndarray, axis: Any, keepdims: bool) -> np.ndarray:
+    """Dask reads a reducer's signature, which a ufunc's method lacks in older NumPy."""
+    return ufunc.reduce(block, axis=axis, keepdims=keepdims)
+
+
 def _summarize_columns(X: dask.array.Array, columns: np.ndarray) -> np.ndarray:
     X = X[:, columns]
     if len(X) > MOST_ROWS_SUMMARIZED:
         # With its extremes, even a column of a single odd value shows a spread.
         extremes = [
             dask.array.reduction(X, extreme, extreme, axis=0, keepdims=True, dtype=X.dtype)
-            for extreme in (np.fmin.reduce, np.fmax.reduce)
+            for extreme in (partial(_reduced, np.fmin), partial(_reduced, np.fmax))
         ]
         X = dask.array.concatenate([X[sample_rows(len(X), MOST_ROWS_SUMMARIZED)], *extremes])
     return _summarize_on_workers(X)

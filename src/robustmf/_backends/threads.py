@@ -1,5 +1,6 @@
 """Run work that releases the GIL on a pool of threads."""
 
+import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -42,16 +43,25 @@ def thread_imap(
 ) -> Iterator[Result]:
     """Yield `function` of each item, in order. Ctrl-C drops the items not yet started."""
     items = list(items)
-    threads = min(thread_count(n_jobs), len(items))
-    if threads <= 1:
+    threads = thread_count(n_jobs)
+    if min(threads, len(items)) <= 1:
         yield from map(function, items)
         return
-    # A pool per call leaves no threads behind for a fork to lose.
-    pool = ThreadPoolExecutor(threads)
-    try:
-        yield from pool.map(function, items)
-    finally:
-        pool.shutdown(cancel_futures=True)
+    yield from _pool(threads).map(function, items)
+
+
+_callers = threading.local()
+
+
+def _pool(threads: int) -> ThreadPoolExecutor:
+    """Threads that are kept between calls, since new ones take milliseconds to reach a free core.
+
+    Each calling thread has its own, so nested calls cannot deadlock. A forked child starts afresh.
+    """
+    pools, key = vars(_callers), f"{os.getpid()}:{threads}"
+    if key not in pools:
+        pools[key] = ThreadPoolExecutor(threads)
+    return pools[key]
 
 
 def thread_map(

@@ -16,7 +16,8 @@ from robustmf._backends.scaling import Scaling, robust_scaling
 from robustmf._backends.threads import thread_imap
 from robustmf._kernels.portable import Array, contiguous, like
 
-# A tile's few arrays stay in cache, and its work outweighs the Python around it.
+# A tile's work must outweigh the Python around it, which threads cannot share. A large matrix
+# takes tiles of up to four times this, whose few arrays still stay in cache.
 TILE_CELLS = 1 << 16
 VECTOR = 32
 # A GPU needs a tile large enough to outweigh the launching of its kernels.
@@ -45,10 +46,11 @@ class Layout(NamedTuple):
         """Turn a (short, long) pair into (samples, features), or back."""
         return (second, first) if self.tall else (first, second)
 
-    def tile_width(self, on_device: bool = False) -> int:
+    def tile_width(self, on_device: bool = False, fewest_vectors: int = 4) -> int:
         if on_device:
             return max(DEVICE_TILE_CELLS // self.short // VECTOR, 1) * VECTOR
-        return min(max(TILE_CELLS // self.short // VECTOR, 4), 64) * VECTOR
+        cells = min(max(self.short * self.long // 14, TILE_CELLS), 4 * TILE_CELLS)
+        return max(cells // max(self.short, 32) // VECTOR, fewest_vectors) * VECTOR
 
 
 @dataclass

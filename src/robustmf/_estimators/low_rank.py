@@ -19,7 +19,7 @@ from robustmf._backends.cluster import is_lazy, on_cluster
 from robustmf._backends.cuda import to_device
 from robustmf._backends.scaling import Scaling
 from robustmf._backends.threads import single_threaded_blas, thread_imap
-from robustmf._backends.tiles import DEVICE_TILE_CELLS, TILE_CELLS, VECTOR, Tile, Tiles, cut
+from robustmf._backends.tiles import VECTOR, Layout, Tile, Tiles, cut
 from robustmf._estimators.placement import moved, placed_tiles
 from robustmf._estimators.rollback import all_or_nothing
 from robustmf._estimators.saving import SaveMixin
@@ -174,10 +174,10 @@ class LowRankModel(SaveMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
         scaling = Scaling(self.center_, self.scale_, self._resolution)
         place: Callable[[Array], Array] = np.asarray
         model, n_jobs = self, self.n_jobs
-        width = min(max(TILE_CELLS // X.shape[1] // VECTOR, 1), 64) * VECTOR
+        fewest = 4 if X.shape[1] < 10_000 else 1
+        width = Layout.of(X, tall=True).tile_width(self._device == "cuda", fewest)
         if self._device == "cuda":
             model, place, n_jobs = self._without_results(), to_device, 1
-            width = max(DEVICE_TILE_CELLS // X.shape[1] // VECTOR, 1) * VECTOR
             model.__dict__.update(moved(vars(model), to_device))
 
         def project(start: int) -> list[np.ndarray]:

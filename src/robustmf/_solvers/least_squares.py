@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from robustmf._kernels import cholesky
-from robustmf._kernels.portable import Array, like
+from robustmf._kernels.portable import Array, contiguous, like
 from robustmf._kernels.weights import weigh
 
 # A prior precision that no data can move, yet whose square root and inverse fit in float32.
@@ -84,9 +84,11 @@ def solve(
     system: Equations, prior: Prior, noise: Array | None = None, covariance: bool = False
 ) -> Factor:
     """The posterior mean of each column, or a draw if standard normal `noise` is given."""
-    gram, mean = (part.astype(np.float32) for part in system)
-    gram += like(gram, pack(prior.precision))[:, None]
-    mean += like(mean, prior.precision @ prior.mean)[:, None]
+    shifts = pack(prior.precision), prior.precision @ prior.mean
+    gram, mean = (
+        np.add(contiguous(part), like(part, shift[:, None]), dtype=np.float32)
+        for part, shift in zip(system, shifts, strict=True)
+    )
     scratch = np.empty_like(mean, shape=mean.shape[1])
     cholesky.factor_and_solve(gram, mean, mean[:0] if noise is None else noise, scratch)
     if not covariance:

@@ -1,4 +1,5 @@
 """Generators of data with a known answer."""
+
 from robustmf.datasets.matrices import add_noise as add_noise
 from robustmf.datasets.matrices import make_low_rank as make_low_rank
 from robustmf.datasets.video import make_video as make_video

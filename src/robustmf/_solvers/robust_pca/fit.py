@@ -249,7 +249,9 @@ def project_new(
     rank = len(features.mean) - 1
     pool = noise.Pool(sample_dof=sample_dof)
     odds = pool.odds(rate, len(data) - rank)
-    given = labels.brief(features, levels, sample_prior(rank), odds, row_cells=0, density=0.5)
+    given = labels.brief(
+        features, levels, sample_prior(rank), odds, row_cells=math.inf, density=0.5
+    )
     return project(data, given, pool)
 
 
