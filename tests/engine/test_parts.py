@@ -7,8 +7,11 @@ from numpy.testing import assert_allclose
 from scipy import ndimage, special, stats
 
 from robustmf import _jit
+from robustmf._backends import products
 from robustmf._backends.scaling import robust_scaling
+from robustmf._backends.threads import thread_map
 from robustmf._backends.tiles import Layout, Tiles
+from robustmf._kernels.running import add_reciprocal_to_mean
 from robustmf._math import elementary
 from robustmf._solvers.driver import iterate
 from robustmf._solvers.field import lattice_shape, neighbour_sum
@@ -90,3 +93,31 @@ def test_the_compile_cache_notices_an_edit_to_an_imported_helper(tmp_path, monke
         _jit._source_digest.cache_clear()
         assert importlib.import_module("robustmf.outer").answer() == number
         del sys.modules["robustmf.outer"], sys.modules["robustmf.inner"]
+
+
+@pytest.mark.parametrize("shape", [(200, 1280), (203, 1301), (20, 5000), (1500, 100), (3, 5)])
+@pytest.mark.parametrize("thin_rows", [1, 11, 66])
+def test_stacked_products_equal_whole_ones(shape, thin_rows, monkeypatch):
+    monkeypatch.setattr(products, "_has_uncopied_products", lambda: True)
+    rng = np.random.default_rng(0)
+    tile = rng.random(shape, np.float32)
+    for cells in (tile, tile.T):
+        thin = rng.random((thin_rows, len(cells)), np.float32)
+        assert_allclose(products.times(thin, cells), thin.astype(float) @ cells, rtol=1e-5)
+
+
+def test_running_mean_of_reciprocals():
+    draws = np.random.default_rng(0).uniform(0.1, 9, (7, 3, 40)).astype(np.float32)
+    draws[:, 0, 0] = 0
+    mean = np.zeros_like(draws[0])
+    for count, draw in enumerate(draws, 1):
+        add_reciprocal_to_mean(mean, draw, np.float32(1 / count))
+    assert mean[0, 0] == 0
+    assert_allclose(mean[1:], (1 / draws[:, 1:].astype(float)).mean(axis=0), rtol=1e-5)
+
+
+def test_thread_pools_nest_without_deadlock():
+    def inner(number):
+        return sum(thread_map(abs, [number] * 4, n_jobs=2))
+
+    assert thread_map(inner, range(6), n_jobs=2) == [0, 4, 8, 12, 16, 20]

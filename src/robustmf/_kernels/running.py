@@ -3,6 +3,7 @@
 from numpy import float32
 
 from robustmf._kernels.portable import Array, across, down, kernel
+from robustmf._math.elementary import ONE, ZERO
 
 
 @kernel
@@ -19,3 +20,11 @@ def add_to_mean(mean: Array, values: Array, share: float32) -> None:
     for i in down(mean.shape[0]):
         for j in across(mean.shape[1]):
             mean[i, j] += share * (values[i, j] - mean[i, j])
+
+
+@kernel
+def add_reciprocal_to_mean(mean: Array, values: Array, share: float32) -> None:
+    """A zero, which marks a missing cell, is passed over."""
+    for i in down(mean.shape[0]):
+        for j in across(mean.shape[1]):
+            mean[i, j] += share * (ONE / values[i, j] - mean[i, j]) if values[i, j] else ZERO

@@ -9,14 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from robustmf._backends.tiles import Tile, Tiles
-from robustmf._kernels.portable import Array, contiguous
+from robustmf._kernels.portable import Array
 from robustmf._solvers.least_squares import Equations, Factor, Prior, equations, solve
 from robustmf._solvers.spectral import leading_directions
 
 # The start sees no cell further than this many robust deviations from its feature's median.
 _REACH = 2.5
-# Up to this many multiplications, OpenBLAS does not copy a product's operands first.
-_UNPACKED_PRODUCTS, _FEWEST_ROWS = 10**6, 16
 
 
 class Known(NamedTuple):
@@ -62,29 +60,11 @@ def product(tile: Tile, short: Array) -> Array:
 def update_lanes(
     tile: Tile, weights: Array, weighted_data: Array, known: Known, noise: Array = None
 ) -> Equations:
-    """Solve for the tile's lanes, or draw them, and return its share of `update_short`'s sums."""
+    """Solve for the tile's lanes, or draw them, and return its share of the short side's sums."""
     lanes = solve(
         equations(Factor(known.short), weights, weighted_data, known.moments),
         known.lane_prior,
         noise,
     )
     tile.state["lanes"] = lanes.mean
-    # BLAS is fastest with the cells on the left and the other operand's rows contiguous.
-    moments, mean = (contiguous(part.T) for part in (lanes.second_moments(), lanes.mean))
-    return Equations(_times(weights, moments), _times(weighted_data, mean))
-
-
-def _times(cells: Array, columns: Array) -> Array:
-    """`cells @ columns`, as a stack of products that are small enough to go unpacked."""
-    rows = _UNPACKED_PRODUCTS // columns.size
-    if not _FEWEST_ROWS <= rows < len(cells):
-        return cells @ columns
-    blocks = -(-len(cells) // rows)
-    whole = len(cells) - len(cells) % blocks
-    stacked = (cells[:whole].reshape(blocks, -1, len(columns)) @ columns).reshape(whole, -1)
-    return stacked if whole == len(cells) else np.concatenate([stacked, cells[whole:] @ columns])
-
-
-def update_short(sums: Equations, prior: Prior, noise: Array = None) -> Array:
-    """Solve for the short factor, or draw it, from the sum of `update_lanes` over the tiles."""
-    return solve(Equations(*(contiguous(part.T) for part in sums)), prior, noise).mean
+    return equations(lanes, weights.T, weighted_data.T)

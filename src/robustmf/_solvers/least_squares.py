@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from robustmf._backends.products import times
 from robustmf._kernels import cholesky
 from robustmf._kernels.portable import Array, contiguous, like
 from robustmf._kernels.weights import weigh
@@ -77,7 +78,7 @@ def equations(
     Pass both arrays transposed for the other side, and `known.second_moments()` if at hand.
     """
     moments = known.second_moments() if moments is None else moments
-    return Equations(moments @ weights, known.mean @ weighted_data)
+    return Equations(times(moments, weights), times(known.mean, weighted_data))
 
 
 def solve(

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from robustmf._backends.products import times
 from robustmf._backends.tiles import Tile, Tiles
-from robustmf._kernels.portable import Array, to_host
+from robustmf._kernels.portable import Array, contiguous, to_host
 
 View = Callable[..., Array]
 
@@ -42,5 +43,9 @@ def eigenpairs(basis: np.ndarray, image: np.ndarray) -> tuple[np.ndarray, np.nda
 
 
 def _times_covariance(tile: Tile, basis: Array, view: View, shared: tuple[Any, ...]) -> Array:
-    block = view(tile, *shared)
-    return block @ (block.T @ basis)
+    return covariance_times(view(tile, *shared), basis)
+
+
+def covariance_times(block: Array, basis: Array) -> Array:
+    """`block @ block.T @ basis`."""
+    return times(times(contiguous(basis.T), block), block.T).T

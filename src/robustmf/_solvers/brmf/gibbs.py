@@ -10,10 +10,10 @@ from robustmf._kernels import variances
 from robustmf._kernels.noise import standard_normal
 from robustmf._kernels.portable import Array, to_host
 from robustmf._math.random import Stream
-from robustmf._solvers.alternating import Known, product, spectral_start, update_lanes, update_short
+from robustmf._solvers.alternating import Known, product, spectral_start, update_lanes
 from robustmf._solvers.brmf.hyperprior import Scatter, draw_prior
 from robustmf._solvers.driver import Record
-from robustmf._solvers.least_squares import Equations
+from robustmf._solvers.least_squares import Equations, solve
 from robustmf._solvers.moments import Arrays, Keep
 
 # The uses of random numbers within a sweep.
@@ -73,7 +73,7 @@ class Gibbs:
         given = Given(Known.of(short, lane_prior.with_intercept(layout.tall)), stream, keep)
         sums, watched = self._sweep_tiles(tiles, state, given)
         noise = standard_normal(short, stream.key(SHORT))
-        drawn = update_short(sums.equations, short_prior.with_intercept(not layout.tall), noise)
+        drawn = solve(sums.equations, short_prior.with_intercept(not layout.tall), noise).mean
         state = {**state, "short": drawn, **_on_host(sums.scatter)}
         return state, {"misfit": watched.misfit}, watched.probes
 

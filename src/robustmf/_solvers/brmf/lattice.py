@@ -54,6 +54,9 @@ class Lattice(NamedTuple):
     ) -> None:
         """Accept or refuse the weights proposed for the tile's cells of one colour."""
         bars = standard_uniform(proposed[::2], key, tile.start)
-        bars **= 1 / alpha if alpha else math.inf
+        if alpha == 0.5:  # The default; a square takes a third of a power's time.
+            bars *= bars
+        else:
+            bars **= 1 / alpha if alpha else math.inf
         place = self.margin + tile.start, len(self.lane_marks), self.steps
         accept(proposed, bars, field, *place, self.row_marks[colour], self.lane_marks[tile.lanes])

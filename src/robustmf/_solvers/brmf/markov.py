@@ -6,7 +6,7 @@ import numpy as np
 
 from robustmf._backends.tiles import Tile, Tiles
 from robustmf._kernels.portable import Array
-from robustmf._kernels.running import add_to_mean
+from robustmf._kernels.running import add_reciprocal_to_mean
 from robustmf._solvers.alternating import product
 from robustmf._solvers.brmf import gibbs
 from robustmf._solvers.brmf.gibbs import Given, Sums, Watched
@@ -58,9 +58,8 @@ class MarkovGibbs(gibbs.Gibbs):
 def _keep_variance(tile: Tile, weights: Array, count: int) -> None:
     if count == 1:
         tile.state["mean_variance"] = np.zeros_like(weights)
-    with np.errstate(divide="ignore"):
-        add_to_mean(tile.state["mean_variance"], 1 / weights, np.float32(1 / count))
+    add_reciprocal_to_mean(tile.state["mean_variance"], weights, np.float32(1 / count))
 
 
 def log_mean_variance(tile: Tile) -> Array:
-    return np.where(tile.data == tile.data, np.log(tile.state["mean_variance"]), np.nan)
+    return np.log(np.where(tile.data == tile.data, tile.state["mean_variance"], np.nan))

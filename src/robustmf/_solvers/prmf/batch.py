@@ -8,10 +8,10 @@ import numpy as np
 from robustmf._backends.tiles import Tile, Tiles
 from robustmf._kernels.laplace import expect_weights
 from robustmf._kernels.portable import Array, to_host
-from robustmf._solvers.alternating import Known, product, spectral_start, update_lanes, update_short
+from robustmf._solvers.alternating import Known, product, spectral_start, update_lanes
 from robustmf._solvers.chains import clear
 from robustmf._solvers.driver import Record, Run, iterate
-from robustmf._solvers.least_squares import Equations, Prior, weighted
+from robustmf._solvers.least_squares import Equations, Prior, solve, weighted
 
 # The floor on |residual| in the weights falls to this, in standard units. Starting from a high one
 # keeps the fit from sticking to the cells that it happens to pass through first.
@@ -48,7 +48,7 @@ def fit(tiles: Tiles, rank: int, penalty: float, seed: int, max_iter: int, tol: 
         change = 1.0 if state.floor > LEAST_FLOOR else min(change, 1.0)
         floor = max(state.floor * _COOLING, LEAST_FLOOR)
         record = {"objective": objective, "change": change}
-        return State(update_short(system, short_prior), floor, objective), record
+        return State(solve(system, short_prior).mean, floor, objective), record
 
     tiles.sum(clear)
     return iterate(step, State(spectral_start(tiles, rank, seed)), max_iter, tol)

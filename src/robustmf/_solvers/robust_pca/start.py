@@ -5,13 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from robustmf._backends.products import times
 from robustmf._backends.tiles import Tile, Tiles
 from robustmf._kernels import mixture
 from robustmf._kernels.portable import Array, contiguous, to_host
 from robustmf._solvers.robust_pca import rank
 from robustmf._solvers.robust_pca.labels import Lanes
 from robustmf._solvers.robust_pca.noise import LEAST_NOISE
-from robustmf._solvers.spectral import eigenpairs
+from robustmf._solvers.spectral import covariance_times, eigenpairs
 
 # Trust in a cell halves at this many standard deviations from the fit.
 _REACH = 2.5
@@ -94,11 +95,11 @@ def head_start(tiles: Tiles, density: float, most: int, seed: int) -> HeadStart:
 def _temper(tile: Tile, basis: Array, found: int, reach: float, gain: float) -> tuple[Array, ...]:
     lanes = tile.state
     if found:
-        fitted = basis[:, :found] @ (basis[:, :found].T @ lanes.cells)
+        fitted = basis[:, :found] @ times(contiguous(basis.T[:found]), lanes.cells)
     else:
         fitted = np.zeros_like(tile.data)
     lanes.cells = fitted.copy()
     mixture.temper(lanes.cells, lanes.trust, tile.data, np.float32(reach), np.float32(gain))
     fitted -= lanes.cells
     squares = np.einsum("ij,ij->i", fitted, fitted)
-    return lanes.cells @ (lanes.cells.T @ basis), squares, lanes.trust.sum()
+    return covariance_times(lanes.cells, basis), squares, lanes.trust.sum()
