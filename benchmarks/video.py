@@ -86,7 +86,7 @@ def compressed(frames: np.ndarray) -> np.ndarray:
         stream = video.add_stream(
             "libx264", 25, {"crf": "28", "preset": "veryfast", "threads": "1"}
         )
-        stream.height, stream.width = frames.shape[1:3]
+        stream.codec_context.height, stream.codec_context.width = frames.shape[1:3]
         for frame in frames:
             video.mux(stream.encode(av.VideoFrame.from_ndarray(frame, layout)))
         video.mux(stream.encode())

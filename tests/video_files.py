@@ -21,8 +21,8 @@ def encode(
 ):
     with av.open(str(path), "w", **container_arguments) as file:
         stream = file.add_stream(codec, rate, options or {})
-        stream.height, stream.width = frames[0].shape[:2]
-        stream.pix_fmt = stored
+        stream.codec_context.height, stream.codec_context.width = frames[0].shape[:2]
+        stream.codec_context.pix_fmt = stored
         stream.codec_context.time_base = 1 / Fraction(rate if times is None else 1000)
         if prepare:
             prepare(file, stream)

@@ -225,9 +225,9 @@ def test_latin_1_metadata(tmp_path):
         tmp_path / "old.avi",
         counting(5),
         "mpeg4",
-        prepare=lambda file, _: file.metadata.update(title="café"),
-        metadata_encoding="latin-1",
+        prepare=lambda file, _: file.metadata.update(title="cafe"),
     )
+    path.write_bytes(path.read_bytes().replace(b"cafe", b"caf\xe9"))
     assert b"caf\xe9" in path.read_bytes()
     assert indexes(open_frames(path)) == list(range(5))
 

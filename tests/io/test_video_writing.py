@@ -57,7 +57,8 @@ def test_browser_video_is_padded_h264_with_true_colours(tmp_path, colour):
     assert np.abs(found.astype(int) - colour).max() <= 4
     assert times == pytest.approx(TIMES)
     with av.open(str(path)) as file:
-        assert (file.streams[0].name, file.streams[0].pix_fmt) == ("h264", "yuv420p")
+        codec = file.streams[0].codec_context
+        assert (codec.name, codec.pix_fmt) == ("h264", "yuv420p")
     content = path.read_bytes()
     assert content.index(b"moov") < content.index(b"mdat")
 

@@ -4,6 +4,7 @@ from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
@@ -25,6 +26,9 @@ _OPTIONS = {"format_whitelist": _FORMATS, "protocol_whitelist": "none"}
 _INDEXED = ("mov", "matroska")
 # The length of the others is estimated from what is there, so it cannot show a loss.
 _LENGTH_IN_HEADER = (*_INDEXED, "avi", "flv", "asf", "mxf")
+
+# PyAV 18, the last for Python 3.11, fails on tags that are not UTF-8 unless told otherwise.
+_LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__[:3] == "18." else {}
 
 
 class VideoFile(FrameSource):
@@ -96,8 +100,8 @@ class VideoFile(FrameSource):
         """Decoded frames with times that count from the first frame and always increase."""
         interval = float(1 / self.rate)
         with self._open() as (container, stream):
-            stream.thread_type = "AUTO"
-            stream.thread_count = self.threads
+            stream.codec_context.thread_type = "AUTO"
+            stream.codec_context.thread_count = self.threads
             if self.start and container.format.name.startswith(_INDEXED):
                 container.seek(int((self._origin + self.start) * av.time_base))
             decoder = _Decoder(container, stream)
@@ -143,7 +147,7 @@ class VideoFile(FrameSource):
         # FFmpeg would read a name such as 12:30.mp4 as a protocol, and p%d.png as a pattern.
         with self.path.open("rb") as file:
             try:
-                container = av.open(file, "r", container_options=_OPTIONS, metadata_errors="ignore")
+                container = av.open(file, "r", container_options=_OPTIONS, **_LENIENT_TAGS)
             except (av.FFmpegError, OSError) as error:
                 raise ValueError(
                     f"{self.name} is not a video that can be read: it is another kind of file "
@@ -186,7 +190,9 @@ class _Decoder:
             for packet in self.container.demux():
                 stamp = packet.dts if packet.pts is None else packet.pts
                 if stamp is not None:
-                    ends = float((stamp + (packet.duration or 0)) * packet.time_base)
+                    # A stated length may count the packet by which a sound codec runs late.
+                    packets = 2 if packet.stream.type == "audio" else 1
+                    ends = float((stamp + packets * (packet.duration or 0)) * packet.time_base)
                     self.seconds_reached = max(self.seconds_reached, ends)
                 if packet.stream_index != self.stream.index or not packet.size:
                     continue
