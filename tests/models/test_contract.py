@@ -100,6 +100,8 @@ def spoiled(value):
         (spoiled(-np.inf).T, "infinity at row 7, column 5"),
         (spoiled("n/a"), "text, not a number, at row 5, column 7: 'n/a'"),
         (pd.DataFrame({"day": pd.date_range("2020", periods=3), "x": 1}), "'day' .* dates"),
+        (pd.DataFrame({"day": pd.date_range("2020", periods=3).date}), "'day' .* dates"),
+        (np.arange(6).reshape(3, 2).astype("M8[D]"), "column 0 .* dates"),
         (np.empty((0, 4)), "0 sample"),
         (np.ones(4), "Expected 2D"),
     ],
@@ -107,6 +109,41 @@ def spoiled(value):
 def test_bad_input_is_named(model, data, message):
     with pytest.raises(ValueError, match=message):
         model.fit(data)
+
+
+def test_a_feature_that_the_fit_never_saw_is_ignored_in_new_rows(model):
+    gappy = X.copy()
+    gappy[:, 3] = np.nan
+    model.fit(gappy[:60])
+    for found, wanted in zip(model.decompose(X[60:]), model.decompose(gappy[60:]), strict=True):
+        assert_array_equal(found, wanted)
+    assert model.score(X[60:]) == model.score(gappy[60:])
+
+
+def test_a_change_in_a_column_of_zeros_is_an_outlier():
+    model = robustmf.RobustPCA().fit(np.c_[X, np.zeros(80)])
+    assert model.decompose(np.c_[X[:2], [0, 1]]).outlier_mask[:, -1].tolist() == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype"), [("RobustPCA", int), ("BooleanMF", int), ("BooleanMF", "Sparse[int]")]
+)
+def test_numbered_columns_in_another_order_are_refused(name, dtype, tmp_path):
+    frame = pd.DataFrame((X > 0).astype(int), columns=range(100, 140)).astype(dtype)
+    getattr(robustmf, name)().fit(frame).save(tmp_path / "model.npz")
+    model, backwards = robustmf.load(tmp_path / "model.npz"), frame.iloc[:, ::-1]
+    assert_array_equal(model.transform(frame), model.transform(frame.to_numpy()))
+    with pytest.raises(ValueError, match="column 139 where the fit had column 100"):
+        model.transform(backwards)
+    assert len(model.fit(frame.to_numpy()).transform(backwards)) == 80
+
+
+def test_misplaced_arguments_are_named(tmp_path):
+    model = robustmf.RobustPCA().fit(X)
+    with pytest.raises(ValueError, match="40 columns, and the model has 2 components"):
+        model.inverse_transform(X)
+    with pytest.raises(IsADirectoryError, match="is a folder; name a file"):
+        model.save(tmp_path)
 
 
 def test_a_rank_above_the_shape_is_refused():

@@ -14,6 +14,8 @@ SUMMARY_CELLS = 1 << 20
 _MAD_TO_DEVIATION = 1.4826
 # Standardised values stop here, so that their squares and weights stay inside float32.
 LARGEST = 1e6
+# The scale that marks a feature with no observed cell. It is under that of a column of zeros.
+_UNSEEN_SCALE = 1e-13
 
 
 class Scaling(NamedTuple):
@@ -27,6 +29,11 @@ class Scaling(NamedTuple):
         standard = block - np.asarray(self.center, like=block)
         standard /= np.asarray(self.scale, like=block)
         return np.clip(standard, -LARGEST, LARGEST, out=standard).astype(np.float32)
+
+    def for_new_rows(self) -> "Scaling":
+        """Makes a feature missing if it was never observed: nothing is known to judge it by."""
+        unseen = (self.center == 0) & (self.scale == _UNSEEN_SCALE)
+        return self._replace(scale=np.where(unseen, np.nan, self.scale))
 
 
 def sample_rows(n_samples: int, count: int = SAMPLE_ROWS) -> np.ndarray:
@@ -81,6 +88,7 @@ def summarize(block: Array) -> Array:
     typical = _median(deviations, np.where(tied, seen - moved, 0), seen)
     scale = _MAD_TO_DEVIATION * typical * np.where(tied, np.sqrt(share), 1)
     scale = np.where(moved > 0, scale, np.where(center == 0, 1e-12, 1e-12 * abs(center)))
+    scale = np.where(seen > 0, scale, _UNSEEN_SCALE)
 
     gaps = np.diff(values, axis=1, append=np.inf)
     step = np.where(gaps > 0, gaps, np.inf).min(axis=1)

@@ -5,9 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.utils.validation import validate_data
 
-from robustmf._estimators.validation import real_matrix
+from robustmf._estimators.validation import real_matrix, validated
 from robustmf._solvers.boolean.cells import Cells
 
 
@@ -23,8 +22,7 @@ def binary_cells(model: Any, X: Any, reset: bool) -> Cells:
 
     if model.binarize is not None and model.binarize < 0:
         raise ValueError("binarize must not be negative for sparse X: every zero would be a one")
-    checked = validate_data(model, X, reset=reset, accept_sparse="csr", ensure_all_finite=False)
-    matrix = sparse.csr_array(checked, copy=True)
+    matrix = sparse.csr_array(validated(model, X, reset, accept_sparse="csr"), copy=True)
     matrix.sum_duplicates()
     ones, missing, wrong = _classify(matrix.data, model.binarize)
     if wrong.any():

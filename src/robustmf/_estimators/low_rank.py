@@ -116,7 +116,12 @@ class LowRankModel(SaveMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
     def inverse_transform(self, X: Any) -> Array:
         """The rows that these coordinates stand for."""
         check_is_fitted(self)
-        return self._expand(X if is_lazy(X) else check_array(X, ensure_min_features=0))
+        X = X if is_lazy(X) else check_array(X, ensure_min_features=0)
+        if X.shape[-1] != self.n_components_:
+            raise ValueError(
+                f"X has {X.shape[-1]} columns, and the model has {self.n_components_} components"
+            )
+        return self._expand(X)
 
     def decompose(self, X: Any) -> Decomposition:
         """Split new rows into structure and outliers. The model does not change."""
@@ -146,7 +151,7 @@ class LowRankModel(SaveMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
         for held in (fold == k for k in range(5)):
             coordinates = self._project_block(np.where(held, np.nan, X), first, parts=1)[0]
             errors[held] = (np.asarray(self._expand(coordinates), like=X) - X)[held]
-        losses = np.log1p(abs(errors) / np.asarray(self.scale_, like=X))
+        losses = np.log1p(abs(errors) / np.asarray(self._new_row_scaling().scale, like=X))
         totals = np.nansum(losses, axis=1), (losses == losses).sum(axis=1)
         return [to_host(np.stack(totals, axis=1))]
 
@@ -171,7 +176,7 @@ class LowRankModel(SaveMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
         return map_rows(method, X, model, outputs)
 
     def _project_block(self, X: Array, first: int, parts: int) -> list[np.ndarray]:
-        scaling = Scaling(self.center_, self.scale_, self._resolution)
+        scaling = self._new_row_scaling()
         place: Callable[[Array], Array] = np.asarray
         model, n_jobs = self, self.n_jobs
         fewest = 4 if X.shape[1] < 10_000 else 1
@@ -192,6 +197,9 @@ class LowRankModel(SaveMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
             results = [np.concatenate(part) for part in zip(*blocks, strict=True)]
         results[0] = results[0].astype(float_type(X))
         return results
+
+    def _new_row_scaling(self) -> Scaling:
+        return Scaling(self.center_, self.scale_, self._resolution).for_new_rows()
 
     def _expand(self, coordinates: Array) -> Array:
         if not is_lazy(coordinates):

@@ -23,6 +23,9 @@ class SaveMixin:
     def save(self, path: str | PathLike[str]) -> None:
         """Write the fitted model to `path`, whole or not at all. `robustmf.load` reads it."""
         check_is_fitted(self)
+        path = Path(path)
+        if path.is_dir():
+            raise IsADirectoryError(f"{path} is a folder; name a file, as in {path / 'model.npz'}")
         arrays: dict[str, Any] = {}
         metadata = {
             "format_version": FORMAT_VERSION,
@@ -31,7 +34,6 @@ class SaveMixin:
             "attributes": _encode(self._saved_attributes(), arrays),
         }
         arrays["metadata"] = np.frombuffer(json.dumps(metadata).encode(), np.uint8)
-        path = Path(path)
         with staged(path.parent) as stage, (stage / path.name).open("wb") as file:
             np.savez(file, allow_pickle=False, **arrays)
 

@@ -13,6 +13,8 @@ from robustmf._backends.cuda import is_on_device, to_device
 from robustmf._kernels.portable import Array
 from robustmf._memory import require_memory
 
+_DATES = "date", "datetime", "time", "timedelta", "period"
+
 
 def real_matrix(model: Any, X: Any, reset: bool) -> Array:
     """Check X against the model's features, or record them. Missing cells become NaN.
@@ -37,10 +39,28 @@ def real_matrix(model: Any, X: Any, reset: bool) -> Array:
         X = _numeric_frame(X)
     else:
         X = X if hasattr(X, "shape") else np.asarray(X)
-        if isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind in "OSU":
+        if isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind in "OSUmM":
             X = _numeric_frame(pd.DataFrame(X)).to_numpy()
     # Integers stay as they are: the tiles convert them a block at a time.
-    return validate_data(model, X, reset=reset, dtype="numeric", ensure_all_finite=False)
+    return validated(model, X, reset)
+
+
+def validated(model: Any, X: Any, reset: bool, **options: Any) -> Any:
+    """Scikit-learn's checks, which compare column labels only if they are text, for any labels."""
+    checked = validate_data(model, X, reset=reset, ensure_all_finite=False, **options)
+    unchecked = isinstance(X, pd.DataFrame) and not hasattr(model, "feature_names_in_")
+    labels = list(map(str, X.columns)) if unchecked else None
+    if reset:
+        model._column_labels = labels
+    elif labels and (fitted := getattr(model, "_column_labels", None)):
+        known = set(fitted)
+        for label, wanted in zip(labels, fitted, strict=True):
+            if label != wanted and label in known:
+                raise ValueError(
+                    f"X has column {label} where the fit had column {wanted}. Put the columns in "
+                    "the same order, or pass X.to_numpy() to match them by position."
+                )
+    return checked
 
 
 def require_local(model: Any, X: Any, method: str | None = None) -> None:
@@ -85,7 +105,7 @@ def _checked_by_shape(model: Any, X: Array, reset: bool) -> Array:
     if X.dtype.kind not in "biufc":
         raise ValueError(f"X holds {X.dtype}, not numbers")
     stand_in = np.broadcast_to(np.zeros((), X.dtype), X.shape)
-    validate_data(model, stand_in, reset=reset, dtype="numeric", ensure_all_finite=False)
+    validated(model, stand_in, reset)
     return X
 
 
@@ -98,7 +118,7 @@ def _numeric_frame(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def _numeric_column(column: pd.Series) -> np.ndarray:
-    if column.dtype.kind in "mM":
+    if column.dtype.kind in "mM" or pd.api.types.infer_dtype(column) in _DATES:
         raise ValueError(f"column {column.name!r} of X holds dates or times, not numbers")
     try:
         return column.to_numpy(np.float64, na_value=np.nan)
