@@ -282,3 +282,24 @@ def test_a_named_method_gives_that_models_own_result(method):
 def test_bad_input_is_refused_with_its_cause(frames, options, cause):
     with pytest.raises(ValueError, match=cause):
         separate_video(frames, **options)
+
+
+@pytest.mark.parametrize("form", ["nan", "masked", "list of masked"])
+def test_missing_pixels_stay_out_of_frames_that_are_shrunk(monkeypatch, form):
+    monkeypatch.setattr(scale, "WORKING_PIXELS", HEIGHT * WIDTH)
+    frames, truth = (part.repeat(2, axis=1).repeat(2, axis=2) for part in clip()[:2])
+    missing = np.random.default_rng(0).random(truth.shape) < 0.3
+    missing = np.broadcast_to(missing[..., None], frames.shape)
+    masked = np.ma.array(np.where(missing, 255, frames), mask=missing)
+    given = {"nan": np.where(missing, np.nan, frames), "masked": masked}.get(form, list(masked))
+    found, whole = separate_video(given), separate_video(frames)
+    assert f_measure(found.mask, truth) > f_measure(whole.mask, truth) - 0.03
+    assert rmse(found.background, whole.background) < 3
+
+
+def test_frames_that_make_no_array_are_named():
+    frames = clip()[0]
+    with pytest.raises(ValueError, match="separate_stream"):
+        separate_video(iter(frames))
+    with pytest.raises(ValueError, match=r"frame 1 has shape \(71, 96, 3\)"):
+        separate_video([frames[0], frames[1, 1:]])

@@ -59,7 +59,7 @@ class ArrayFrames(FrameSource):
 
     def __init__(self, frames: Any, start: float | None, end: float | None, rate: Fraction) -> None:
         super().__init__("the array", start, end)
-        frames = np.asanyarray(frames)
+        frames = _stacked(frames)
         if frames.dtype.kind not in "buif":
             raise ValueError(f"frames must hold numbers, not {frames.dtype}")
         if frames.ndim not in (3, 4) or not frames.size:
@@ -76,7 +76,22 @@ class ArrayFrames(FrameSource):
 
     def _frames(self, size: Size) -> Iterator[Frame]:
         for index, pixels in zip(self._indexes, self.array, strict=True):
-            yield Frame.scaled(pixels, float(index / self.rate), size)
+            yield Frame.scaled(images.nan_where_masked(pixels), float(index / self.rate), size)
+
+
+def _stacked(frames: Any) -> np.ndarray:
+    if isinstance(frames, Iterator):
+        raise ValueError(
+            "the frames must be an array or a list; `separate_stream` takes them one at a time"
+        )
+    if isinstance(frames, list | tuple):
+        shapes = [np.shape(frame) for frame in frames]
+        for index, shape in enumerate(shapes):
+            if shape != shapes[0]:
+                raise ValueError(f"frame {index} has shape {shape}, but the first has {shapes[0]}")
+        if any(map(np.ma.isMA, frames)):
+            return np.ma.stack(frames)
+    return np.asanyarray(frames)
 
 
 class PictureFrames(FrameSource):

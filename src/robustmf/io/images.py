@@ -1,7 +1,8 @@
 """Reading and writing pictures, upright and at their full depth."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -116,15 +117,32 @@ def refuse_other_size(
 
 
 def resized(pixels: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-    """Scale to (height, width): by averaging areas when shrinking, bilinearly when growing."""
+    """Scale to (height, width): by averaging areas when shrinking, bilinearly when growing.
+
+    NaN is left out of each average, and stays only where there is nothing else.
+    """
     if pixels.shape[:2] == size:
         return pixels
+    if pixels.dtype.kind == "f" and np.isnan(pixels).any():
+        return skipping_nan(partial(resized, size=size), pixels)
     method = Image.Resampling.BOX if size[0] <= len(pixels) else Image.Resampling.BILINEAR
     if pixels.dtype == np.uint8 and pixels.shape[2:] in ((), (3,)):
         return np.array(Image.fromarray(pixels).resize(size[::-1], method))
     planes = np.moveaxis(np.atleast_3d(pixels), 2, 0).astype(np.float32)
     scaled = np.dstack([np.asarray(Image.fromarray(p).resize(size[::-1], method)) for p in planes])
     return cast_like(scaled.reshape(size + pixels.shape[2:]), pixels)
+
+
+def skipping_nan(average: Callable[[np.ndarray], np.ndarray], values: np.ndarray) -> np.ndarray:
+    """What a weighted `average` gives when NaN has no weight."""
+    seen = ~np.isnan(values)
+    with np.errstate(invalid="ignore"):
+        return average(np.where(seen, values, 0)) / average(seen.astype(values.dtype))
+
+
+def nan_where_masked(pixels: np.ndarray) -> np.ndarray:
+    """A masked array as floats with NaN; any other as it is."""
+    return np.ma.filled(pixels.astype(np.float32), np.nan) if np.ma.isMA(pixels) else pixels
 
 
 def cast_like(values: np.ndarray, model: np.ndarray) -> np.ndarray:

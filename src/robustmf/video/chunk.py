@@ -33,10 +33,6 @@ class Chunk:
     def __len__(self) -> int:
         return len(self._steps)
 
-    @property
-    def rank(self) -> int:
-        return self.fit["rank"]
-
     @cached_property
     def frames(self) -> np.ndarray:
         return to_host(np.stack(self._frames))

@@ -11,7 +11,7 @@ from robustmf._backends.cuda import is_on_device, to_device
 from robustmf._kernels.boxes import average_boxes
 from robustmf._kernels.portable import Array, to_host
 from robustmf.io.frames import ArrayFrames
-from robustmf.io.images import cast_like
+from robustmf.io.images import cast_like, skipping_nan
 from robustmf.io.source import Frame, Size
 
 _BATCH_VALUES = 1 << 26
@@ -47,6 +47,8 @@ def shrunk(frames: Array, size: Size) -> Array:
     """`resized` for a stack of frames, wherever it lives."""
     if frames.shape[1:3] == size:
         return frames
+    if frames.dtype.kind == "f" and np.isnan(frames).any():
+        return skipping_nan(partial(shrunk, size=size), frames)
     pictures = frames.reshape(*frames.shape[:3], -1)
     shape = len(frames), size[0], size[1] * pictures.shape[3]
     out = np.empty_like(frames, np.float32, "C", shape=shape)

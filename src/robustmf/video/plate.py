@@ -23,11 +23,13 @@ def sharp_background(
     if background.shape[:2] == size:
         return background
     gaps = background.astype(np.float32) - np.stack(small)
-    errors = np.abs(gaps).reshape(*gaps.shape[:3], -1).sum(axis=3)
+    contrast = float(np.ptp(background.astype(np.float32)))
+    # A missing pixel hides the background as an object does.
+    errors = np.nan_to_num(np.abs(gaps).reshape(*gaps.shape[:3], -1).sum(axis=3), nan=contrast)
     # Spreading an object's error keeps its soft edge out as well.
     errors = ndimage.maximum_filter(ndimage.uniform_filter(errors, (1, 3, 3)), (1, 5, 5))
     best, least = errors.argmin(axis=0), errors.min(axis=0)
-    hidden = least > _HIDDEN * np.median(least) + 0.02 * np.ptp(background.astype(np.float32))
+    hidden = least > _HIDDEN * np.median(least) + 0.02 * contrast
 
     detail = full[0].copy()
     choice = _repeated(best.astype(np.uint8), size)
@@ -36,7 +38,8 @@ def sharp_background(
     gap = np.take_along_axis(gaps, _per_pixel(best, background)[None], axis=0)[0]
     gap[hidden] = 0
     plate = cast_like(detail + resized(gap, size), background)
-    np.copyto(plate, resized(background, size), where=_per_pixel(_repeated(hidden, size), plate))
+    unseen = _per_pixel(_repeated(hidden, size), plate) | np.isnan(plate)
+    np.copyto(plate, resized(background, size), where=unseen)
     return plate
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from robustmf._backends.cuda import is_on_device, to_device
-from robustmf.io.images import resized
+from robustmf.io.images import nan_where_masked, resized
 
 WORKING_PIXELS = 480 * 270
 SMALLEST_SIDE = 4
@@ -31,7 +31,7 @@ class Intake:
         self._count = 0
 
     def __call__(self, frame: Any) -> np.ndarray:
-        given, frame = frame, to_device(frame) if is_on_device(frame) else np.asarray(frame)
+        frame = to_device(frame) if is_on_device(frame) else np.asarray(nan_where_masked(frame))
         if self._first is None:
             _check(frame)
             self._first, self.shape = (frame.shape, frame.dtype), (frame.shape[0], frame.shape[1])
@@ -44,8 +44,6 @@ class Intake:
         if frame.dtype.kind == "f" and np.isinf(frame).any():
             raise ValueError(f"frame {self._count} holds infinity; use NaN for a missing pixel")
         self._count += 1
-        if np.ma.isMaskedArray(given):
-            frame = np.ma.filled(given.astype(np.float32), np.nan)
         if frame.ndim == 3:  # Alpha is left out.
             frame = frame[..., :3] if frame.shape[2] > 1 else frame[..., 0]
         dtype = {"?": np.uint8, "e": np.float32}.get(

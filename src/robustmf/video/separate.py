@@ -122,7 +122,7 @@ def separate_video(
     clip = _open(source, start, end, device)
     height, width = clip.shape[:2]
     size = working_shape(height, width)
-    watched_region(roi, (height, width), size)
+    watched_region(roi, (height, width), size)  # A bad one fails before any frame is fitted.
     frames = (frame.pixels for frame in clip.read(size))
     chunks: list[Chunk] = []
     with progress_bars(verbose):
