@@ -69,3 +69,13 @@ def test_writing_behind_keeps_order_and_raises_the_last_error():
         for divisor in (1, 2, 3, 6, 0):
             put(divisor)
     assert written == [6, 3, 2, 1]
+
+
+@pytest.mark.parametrize("writer", [browser_video, lossless_video])
+@pytest.mark.parametrize("days", [1, 7])
+def test_a_time_lapse_keeps_its_times(tmp_path, writer, days):
+    times = [index * days * 86_400 for index in range(5)]
+    with writer(tmp_path / "lapse", Fraction(1, times[1])) as write:
+        for time in times:
+            write(np.zeros((16, 16), np.uint8), time)
+    assert decode(tmp_path / "lapse", "gray")[1] == pytest.approx(times)

@@ -1,5 +1,6 @@
 """Writing video: lossless for masks and data, H.264 for looking at."""
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from fractions import Fraction
@@ -117,7 +118,7 @@ def _encoder(
     path: Path, container_format: str, codec: str, rate: Fraction, options: dict[str, str]
 ) -> Iterator[_Encoder]:
     # An absolute path is never taken for a protocol, and MP4's fast start has to reopen it.
-    muxing = {"movflags": "+faststart"} if container_format == "mp4" else {}
+    muxing = _mp4_options(rate) if container_format == "mp4" else {}
     with av.open(str(path.absolute()), "w", container_format, container_options=muxing) as file:
         stream = file.add_stream(codec, rate, options)
         assert isinstance(stream, av.VideoStream)
@@ -125,3 +126,9 @@ def _encoder(
         yield encoder
         if encoder.latest >= 0:
             file.mux(stream.encode())
+
+
+def _mp4_options(rate: Fraction) -> dict[str, str]:
+    # MP4 holds a frame's length in 32 bits, so a time lapse needs a slower clock.
+    ticks_a_second = math.ceil(min(rate, Fraction(1)) / _TICK)
+    return {"movflags": "+faststart", "video_track_timescale": str(ticks_a_second)}
