@@ -59,3 +59,9 @@ def test_bad_input_names_the_cause():
         separate_images(np.ones((4, 8, 8)), 4)
     with pytest.raises(ValueError, match="NaN"):
         separate_images(np.full((4, 8, 8), np.nan))
+    with pytest.raises(ValueError, match="masked cells"):
+        separate_images(np.ma.masked_less(np.arange(256).reshape(4, 8, 8), 9))
+    with pytest.raises(ValueError, match="not bool"):
+        separate_images(np.ones((4, 8, 8), bool))
+    with pytest.raises(ValueError, match="channels last"):
+        separate_images(np.ones((4, 3, 8, 8)))

@@ -67,16 +67,14 @@ def separate_images(
     """
     stack = load_stack(images) if isinstance(images, str | PathLike) else open_frames(images).array
     assert stack is not None
+    _check(stack)
+    stack = np.asarray(stack)
     count, height, width = stack.shape[:3]
-    if count < 3:
-        raise ValueError(f"it takes at least 3 pictures to tell what they share, not {count}")
     rank = n_components
     if rank is None:
         rank = int(np.clip(count // _PICTURES_PER_COMPONENT, 1, _HIGHEST_RANK))
     if not 1 <= rank < count:
         raise ValueError(f"n_components must be from 1 to {count - 1}, not {rank}")
-    if stack.dtype.kind == "f" and not all(np.isfinite(picture).all() for picture in stack):
-        raise ValueError("the pictures hold NaN or infinity; restore_image fills such cells")
     _require_room(stack.nbytes + count * height * width, count)
 
     shrink = math.sqrt(max(height * width / min(_WORKING_PIXELS, _WORKING_CELLS / count), 1))
@@ -100,6 +98,21 @@ def load_stack(path: str | PathLike[str]) -> np.ndarray:
     count = source.length_hint or 1
     _require_room(3 * count * math.prod(source.shape) * source.dtype.itemsize, count)
     return np.stack([frame.pixels for frame in source.read()])
+
+
+def _check(stack: np.ndarray) -> None:
+    if len(stack) < 3:
+        raise ValueError(f"it takes at least 3 pictures to tell what they share, not {len(stack)}")
+    if stack.dtype == bool:
+        raise ValueError("the pictures must hold integers or floats, not bool")
+    if stack.shape[3:] > (4,):
+        raise ValueError(
+            f"a picture is height x width, with up to 4 channels last, not {stack.shape[1:]}"
+        )
+    if np.ma.is_masked(stack) or not all(np.isfinite(picture).all() for picture in stack):
+        raise ValueError(
+            "the pictures hold NaN, infinity or masked cells; restore_image fills such cells"
+        )
 
 
 def _require_room(n_bytes: int, count: int) -> None:
