@@ -37,6 +37,15 @@ def test_a_feature_that_is_mostly_noise_earns_no_component(shape):
     assert RobustPCA().fit(X).n_components_ == 1
 
 
+@pytest.mark.parametrize(("n_features", "rank"), [(4, 3), (6, 4)])
+def test_a_given_rank_keeps_the_weakest_component_of_a_narrow_table(n_features, rank):
+    rng = np.random.default_rng(1)
+    truth = rng.normal(size=(200, rank)) @ rng.normal(size=(rank, n_features))
+    model = RobustPCA(rank).fit(truth + 0.05 * rng.normal(size=truth.shape))
+    assert model.n_components_ == rank
+    assert np.std(model.low_rank_ - truth) < 0.07
+
+
 def test_data_far_from_low_rank_still_settles():
     picture = load_sample_image("china.jpg")[::3, ::4, 1]
     assert RobustPCA().fit(picture).converged_

@@ -29,6 +29,8 @@ _PATIENCE = 15
 _DAMPING = 0.85
 # The head start pays off, and is safe, only where a lane has many observed cells.
 _HEAD_START_CELLS, _HEAD_START_DENSITY = 100, 0.4
+# A component has died if it adds under this share of one cell's noise variance to a lane.
+_DEAD_EFFECT = 0.01
 
 
 class Search(NamedTuple):
@@ -203,23 +205,37 @@ class Solver:
 
     def _may_grow(self, state: State) -> bool:
         """Whether there is room, and the last search bore fruit or the noise has since fallen."""
-        news = state.rank > state.search.rank or state.pool.typical < 0.7 * state.search.noise
-        return state.rank < self.most and (news or not self.automatic)
+        quieter = state.pool.typical < 0.7 * state.search.noise
+        if self.automatic:
+            return state.rank < self.most and (quieter or state.rank > state.search.rank)
+        return state.rank < self.most or (quieter and self._live_rank(state) < self.most)
 
-    def _grow(self, state: State) -> State:
-        tiles, layout = self.tiles, self.layout
+    def _live_rank(self, state: State) -> int:
+        """A given rank starts whole, so the first, wide noise can kill a component that is real."""
+        return int((state.variances * self.layout.short > _DEAD_EFFECT * state.pool.typical).sum())
+
+    def _grow(self, before: State) -> State:
+        """Add components; or, if a given rank is full, replace the dead if the residual has any."""
+        tiles, layout, state = self.tiles, self.layout, before
+        if reviving := state.rank >= self.most:
+            live = self._live_rank(state)
+            factor = rank.transformed(state.factor, tiles.put(np.eye(live + 1, state.rank + 1)))
+            state = replace(state, factor=factor, variances=state.variances[:live])
         room = self.most - state.rank
         count = min(room, max(12, 2 * state.rank)) if self.automatic else room
         squares = float(tiles.sum(passes.keep_residual, self._given(state), layout.tall))
         values, vectors = leading_directions(
             tiles, count, self.seed + state.rank, passes.kept_cells
         )
-        if self.automatic:
+        if self.automatic or reviving:
             short, long = layout.short - state.rank, layout.long - state.rank
             # Where the noise is at its floor, what is left is rounding error and not structure.
             level = max(squares / (short * long), self.density / 4)
             strong = values > rank.noise_edge(level, short, long)
-            values, vectors = values[strong], vectors[strong]
+            if self.automatic:
+                values, vectors = values[strong], vectors[strong]
+            elif not strong.any():
+                return replace(before, search=before.search._replace(noise=state.pool.typical))
         if layout.tall:
             vectors = vectors * np.sqrt(to_host(state.noise) / state.pool.mean)
         grown = self._extend(state, values * state.pool.mean / self.density**2, vectors)
