@@ -25,6 +25,7 @@ from sklearn.exceptions import ConvergenceWarning
 import robustmf
 from robustmf._backends import cluster_tiles
 from robustmf._progress import listening
+from robustmf.metrics import relative_error
 
 SHORT, RANK, CHUNK = 200, 10, 10_000
 
@@ -140,10 +141,14 @@ def memory(options):
         print(
             f"{X.nbytes / 1e9:.2f} GB on two workers of {limit / 1e9:.2f} GB: fit "
             f"{time.perf_counter() - start:.0f} s in {model.n_iter_} sweeps; rank "
-            f"{model.n_components_}, error {error(model.low_rank_):.4f}, "
-            f"{float(model.outlier_mask_.mean()):.1%} flagged; "
-            f"{len(workers - set(client.nthreads()))} workers lost"
+            f"{model.n_components_}",
+            flush=True,
         )
+        # The truth is made here, since these workers have no room for it beside the fit.
+        found, truth = model.low_rank_[:, -CHUNK:].compute(), planted_chunk(chunks - 1, clean=True)
+        print(f"error {relative_error(found, truth):.4f} in the last {CHUNK:,} columns", flush=True)
+        print(f"{float(model.outlier_mask_.mean()):.1%} flagged", end="; ")
+        print(f"{len(workers - set(client.nthreads()))} workers lost")
 
 
 def main():

@@ -170,3 +170,10 @@ def test_a_stream_survives_saving_and_a_bad_batch(tmp_path):
         model.partial_fit(X[120:].add_suffix("x"))
     loaded = robustmf.load(tmp_path / "model.npz").partial_fit(X[120:])
     np.testing.assert_array_equal(loaded.components_, model.partial_fit(X[120:]).components_)
+
+
+def test_a_stream_refuses_numbered_columns_in_another_order():
+    frame = pd.DataFrame(make_low_rank(90, 12, 2, random_state=0).matrix)
+    model = PRMF().partial_fit(frame[:60])
+    with pytest.raises(ValueError, match="X has column 11 where the fit had column 0"):
+        model.partial_fit(frame.iloc[60:, ::-1])

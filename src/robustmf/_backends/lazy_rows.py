@@ -38,7 +38,7 @@ def map_rows(
 
 def expand(coordinates: dask.array.Array, components: np.ndarray, mean: np.ndarray) -> Any:
     """`coordinates @ components + mean`, in chunks that stay small however wide the rows are."""
-    width = max(VECTOR, 4 * CHUNK_CELLS // max(coordinates.chunks[0]))
+    width = max(VECTOR, CHUNK_CELLS // max(coordinates.chunks[0]))
     affine = dask.array.from_array(np.vstack([mean, components]), (-1, width), name=False)
     dtype = np.result_type(coordinates.dtype, components.dtype)
     meta = np.empty((0, 0), dtype)

@@ -64,6 +64,7 @@ class LowRankModel(SaveMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
     coordinates_: Array
     outlier_score_: Array
     outlier_mask_: Array
+    _column_labels: list[str] | None = None  # Labels that are not text; see `validated`.
 
     def _fit(self, tiles: Tiles) -> None:
         """Call `_set_factors` and `_set_run`, and set `outlier_score_` and `outlier_mask_`."""

@@ -114,8 +114,9 @@ class PRMF(FlaggedModel):
         if len(so_far) < rank <= so_far.shape[1]:
             trial.n_components = len(so_far)
         names = getattr(trial, "feature_names_in_", None)
+        labels = trial._column_labels
         trial.fit(so_far if names is None else pd.DataFrame(so_far, columns=names, copy=False))
-        self.__dict__.update(vars(trial), n_components=self.n_components)
+        self.__dict__.update(vars(trial), n_components=self.n_components, _column_labels=labels)
         for name in self._results:
             setattr(self, name, getattr(self, name)[-len(rows) :])
         self._first_rows = so_far.copy() if len(so_far) < max(FIRST_ROWS, 2 * rank) else None
