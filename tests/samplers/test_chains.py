@@ -7,7 +7,6 @@ from robustmf._backends.tiles import Tiles
 from robustmf._kernels.noise import standard_normal
 from robustmf._math.random import Stream
 from robustmf._solvers import flags
-from robustmf._solvers.alternating import _times
 from robustmf._solvers.chains import Plan, clear, sample
 from robustmf._solvers.diagnostics import diagnose
 from robustmf._solvers.moments import Probes, posterior_deviation, posterior_mean
@@ -83,10 +82,3 @@ def test_flags_learn_each_features_noise_and_the_outlier_rate(tall):
     assert learned.rate == pytest.approx(0.2, abs=0.025)
     np.testing.assert_allclose(np.sqrt(learned.noise), 0.9 * deviations, rtol=0.15)
     assert ((flags.cell_log_odds(tiles, learned, fitted) > 0) == outliers).mean() > 0.98
-
-
-@pytest.mark.parametrize("rows", [20, 200, 203])
-def test_stacked_products_are_the_plain_product(rows):
-    rng = np.random.default_rng(0)
-    cells, columns = rng.random((rows, 320)), rng.random((320, 66))
-    np.testing.assert_allclose(_times(cells, columns), cells @ columns)

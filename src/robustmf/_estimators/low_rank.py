@@ -180,7 +180,7 @@ class LowRankModel(SaveMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
         scaling = self._new_row_scaling()
         place: Callable[[Array], Array] = np.asarray
         model, n_jobs = self, self.n_jobs
-        fewest = 4 if X.shape[1] < 10_000 else 1
+        fewest = 4 if X.shape[1] < 50_000 else 1
         width = Layout.of(X, tall=True).tile_width(self._device == "cuda", fewest)
         if self._device == "cuda":
             model, place, n_jobs = self._without_results(), to_device, 1
