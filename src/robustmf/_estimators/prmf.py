@@ -20,7 +20,7 @@ from robustmf._solvers.alternating import product
 from robustmf._solvers.least_squares import Factor
 from robustmf._solvers.principal import principal_factors
 from robustmf._solvers.prmf import batch
-from robustmf._solvers.prmf.online import BLOCK, Memory
+from robustmf._solvers.prmf.online import Memory, block_rows
 from robustmf._solvers.prmf.waking import Waking
 from robustmf._solvers.robust_pca.fit import quick_fit
 
@@ -143,23 +143,24 @@ class PRMF(FlaggedModel):
         """Take in the rows a block at a time. The model changes only if all of them are valid."""
         scaling = Scaling(self.center_, self.scale_, self._resolution)
         features, calibrated = self._features(), flags.Flags(*self._flags)
+        span = min(self.n_samples_seen_, 1 / max(1 - self.forgetting, 1e-12))
+        step = block_rows(span)
         if self._stream:
             memory, waking = Memory(*self._stream[0]), Waking(*self._stream[1])
         else:
-            span = min(self.n_samples_seen_, 1 / max(1 - self.forgetting, 1e-12))
             memory, waking = Memory.of_fit(features, calibrated, span), Waking.of(scaling)
         freedom = max(1 - self.n_components_ / rows.shape[1], 0.1)
         # Under the batch penalty, coordinates would shrink and loadings grow without end.
         precisions = np.ones(self.n_components_)
         results = []
-        for start in range(0, len(rows), BLOCK):
-            waking, scaling, changed = waking.measure(rows[start : start + BLOCK], scaling)
+        for start in range(0, len(rows), step):
+            waking, scaling, changed = waking.measure(rows[start : start + step], scaling)
             if len(changed):
                 memory = memory.without(changed, calibrated.rate)
                 features, noise = memory.features(), calibrated.noise.copy()
                 noise[changed] = 1
                 calibrated = calibrated._replace(noise=noise)
-            block = cut(rows[start : start + BLOCK], start, scaling, tall=True).data
+            block = cut(rows[start : start + step], start, scaling, tall=True).data
             coordinates, residual = _fit_rows(block, features, precisions, calibrated.noise)
             results.append((coordinates, calibrated.log_odds(residual)))
             memory = memory.absorb(block, coordinates, residual, calibrated, self.forgetting)

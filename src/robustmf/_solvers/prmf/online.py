@@ -15,8 +15,10 @@ from robustmf._solvers.least_squares import (
     weighted,
 )
 
-# Rows that are fitted together before the features move.
-BLOCK = 16
+
+def block_rows(span: float) -> int:
+    """Rows that are fitted together before the features move: about one memory's `span`."""
+    return 16 * int(min(max(span / 16, 1), 64))
 
 
 class Memory(NamedTuple):
