@@ -169,3 +169,13 @@ def test_new_rows_are_split_as_well_as_fitted_ones():
 def test_a_wrong_grid_is_named():
     with pytest.raises(ValueError, match=r"grid \(3, 5\) does not match the 12 features"):
         RobustPCA(grid=(3, 5)).fit(np.ones((4, 12)))
+
+
+@pytest.mark.parametrize(
+    ("shape", "grid"), [((200, 200), "matrix"), ((30, 900), (30, 30)), ((1000, 8), "matrix")]
+)
+def test_a_field_does_not_take_over_pure_noise(shape, grid):
+    rng = np.random.default_rng(0)
+    assert RobustPCA(grid=grid).fit(rng.normal(size=shape)).outlier_mask_.mean() < 0.001
+    for either in (grid, None):
+        assert RobustPCA(grid=either).fit(rng.laplace(size=shape)).outlier_mask_.mean() < 0.04

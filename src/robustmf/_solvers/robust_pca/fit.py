@@ -149,6 +149,7 @@ class Solver:
     def _given(self, state: State) -> labels.Given:
         prior, row_cells = self._priors(state)[1], self.density * self.layout.long
         odds = state.pool.odds(state.rate, self.density * self.layout.n_features - state.rank)
+        odds = odds._replace(in_field=self.lattice is not None)
         return labels.brief(state.factor, state.noise, prior, odds, row_cells, self.density)
 
     def _sweep(self, state: State) -> State:

@@ -26,6 +26,7 @@ _SLIGHT_LEVERAGE = 0.12
 class Odds(NamedTuple):
     rate: float  # of outliers
     own_share: float  # of one cell in its sample's noise factor
+    in_field: bool = False
 
     def shape(self) -> tuple[float, float]:
         """The outlier density's `near` and `breadth`, in standard units.
@@ -33,7 +34,8 @@ class Odds(NamedTuple):
         Rare outliers are taken to be gross: a dip at zero leaves the tails of the noise to the
         inliers. Common ones have any size, and have widened the standard units themselves.
         """
-        near = min(max((self.rate / 0.12) ** 3, 0.03), 1)
+        # A field multiplies weak evidence, so there a density that resembles noise would take over.
+        near = 0.03 if self.in_field else min(max((self.rate / 0.12) ** 3, 0.03), 1)
         return near, 4 - 2.5 * near
 
 
