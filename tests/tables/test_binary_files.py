@@ -2,7 +2,6 @@
 
 import gzip
 
-import anndata
 import numpy as np
 import pandas as pd
 import pytest
@@ -173,6 +172,7 @@ def test_a_vast_sparse_matrix_stays_sparse_and_a_false_claim_is_refused(saved):
 
 @pytest.mark.parametrize("store", [np.asarray, sparse.csr_matrix, sparse.csc_matrix])
 def test_h5ad(tmp_path, store):
+    anndata = pytest.importorskip("anndata")
     names = pd.DataFrame(index=ORDERS), pd.DataFrame(index=ITEMS)
     cells = anndata.AnnData(store(~A * 1.0), *names, layers={"counts": store(A * 4.0)})
     cells.write_h5ad(path := tmp_path / "t.h5ad")
@@ -192,6 +192,8 @@ def test_sparse_numpy_and_matlab_files(tmp_path):
 
 @pytest.mark.parametrize("name", ["t.mtx", "t.h5ad"])
 def test_damaged_files(saved, name):
+    if name == "t.h5ad":
+        pytest.importorskip("anndata")
     with pytest.raises(ValueError, match="damaged, or it is not"):
         read_binary(saved(WIDE, name))
 

@@ -6,7 +6,6 @@ import zipfile
 from datetime import date
 from decimal import Decimal
 
-import h5py
 import numpy as np
 import openpyxl
 import pandas as pd
@@ -127,7 +126,7 @@ def test_sparse_matlab(tmp_path):
 
 
 def matlab_73(path, **dataset):
-    with h5py.File(path, "w", userblock_size=512) as file:
+    with pytest.importorskip("h5py").File(path, "w", userblock_size=512) as file:
         file.create_dataset("X", **dataset).attrs["MATLAB_class"] = np.bytes_("double")
     with path.open("r+b") as file:
         file.write(b"MATLAB 7.3 MAT-file".ljust(124) + b"\x00\x02IM")
