@@ -22,8 +22,8 @@ from sklearn.metrics import roc_auc_score
 from threadpoolctl import threadpool_limits
 
 from robustmf import BABF, BooleanMF
-from robustmf._solvers.boolean import max_sum
-from robustmf._solvers.boolean.cells import Cells
+from robustmf._boolean.cells import Cells
+from robustmf._boolean.max_sum import solver as max_sum
 from robustmf.datasets import make_boolean
 
 GRID = list(product((3, 4, 5), (0.2, 0.4), ((0, 0), (0.1, 0.8), (0.3, 0.9)), (0, 0.05)))

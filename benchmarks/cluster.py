@@ -23,8 +23,8 @@ from distributed import Client, wait
 from sklearn.exceptions import ConvergenceWarning
 
 import robustmf
-from robustmf._backends import cluster_tiles
-from robustmf._progress import listening
+from robustmf._engine.backends import cluster_tiles
+from robustmf._engine.progress import listening
 from robustmf.metrics import relative_error
 
 SHORT, RANK, CHUNK = 200, 10, 10_000

@@ -15,8 +15,8 @@ from skimage import data
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
+from robustmf._image.restore.strokes import Strokes, likely_inks
 from robustmf.datasets import add_scratches, add_text
-from robustmf.image.strokes import Strokes, likely_inks
 
 PICTURES = (
     *("brick", "camera", "coffee", "coins", "gravel", "hubble_deep_field"),

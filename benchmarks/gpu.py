@@ -15,8 +15,8 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 import robustmf
-from robustmf._backends.cuda import require_gpu
-from robustmf._progress import listening
+from robustmf._engine.backends.cuda import require_gpu
+from robustmf._engine.progress import listening
 from robustmf.datasets import make_low_rank, make_video
 from robustmf.metrics import f_measure, relative_error
 

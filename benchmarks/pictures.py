@@ -17,8 +17,8 @@ from skimage.restoration import inpaint_biharmonic
 from sklearn.datasets import load_sample_image
 
 import robustmf
+from robustmf._image.restore.restore import restore_image
 from robustmf.datasets import add_noise, add_scratches, add_text
-from robustmf.image.restore import restore_image
 from robustmf.metrics import psnr
 
 # The overlay weights were fitted on crops of the second group, but not on the first.

@@ -13,7 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
 import robustmf
-from robustmf._progress import listening
+from robustmf._engine.progress import listening
 from robustmf.datasets import make_low_rank
 
 MODELS = (robustmf.BRMF, robustmf.MBRMF)

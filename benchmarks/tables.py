@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from robustmf.io.binary.read import read_binary
-from robustmf.io.tables.table import read_table
-from robustmf.io.tables.writing import as_text, write_csv
+from robustmf._boolean.files.read import read_binary
+from robustmf._files.sheets.writing import as_text, write_csv
+from robustmf._table.table import read_table
 
 
 def seconds(job: Callable[[], object], repeats: int = 2) -> float:

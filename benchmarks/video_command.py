@@ -17,11 +17,11 @@ from pathlib import Path
 
 import numpy as np
 
-from robustmf.io.frames import open_frames
-from robustmf.io.images import resized
-from robustmf.io.overlap import write_behind
-from robustmf.io.source import DEFAULT_RATE
-from robustmf.io.video_writers import browser_video, lossless_video
+from robustmf._files.frames.open import open_frames
+from robustmf._files.frames.source import DEFAULT_RATE
+from robustmf._files.images import resized
+from robustmf._files.overlap import write_behind
+from robustmf._video.files.writers import browser_video, lossless_video
 
 
 def clip(folder, height, width, count):

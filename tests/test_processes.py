@@ -105,7 +105,7 @@ def test_an_install_with_nowhere_to_cache_still_runs(tmp_path):
     homes = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), str(tmp_path / "home"))
     code = """
 import numpy as np, robustmf
-from robustmf._solvers.least_squares import Factor
+from robustmf._engine.least_squares import Factor
 print(robustmf.__file__, Factor(np.full((1, 1), 3, np.float32)).second_moments().item())
 """
     found = python(code, cwd=tmp_path, env={**os.environ, **homes})
@@ -119,7 +119,7 @@ print(robustmf.__file__, Factor(np.full((1, 1), 3, np.float32)).second_moments()
 def test_ctrl_c_ends_an_endless_fit(model):
     code = f"""
 import signal, robustmf
-from robustmf._progress import listening
+from robustmf._engine.progress import listening
 signal.signal(signal.SIGINT, signal.default_int_handler)
 X = robustmf.datasets.make_low_rank(6000, 20, 2, random_state=0)[0]
 with listening(lambda task, done, total: done == 40 and print("running", flush=True)):
@@ -136,7 +136,7 @@ with listening(lambda task, done, total: done == 40 and print("running", flush=T
 
 
 def test_a_missing_extra_gives_the_line_to_install_it():
-    from robustmf._extras import require
+    from robustmf._engine.extras import require
 
     with pytest.raises(ImportError, match=r"pip install '\.\[formats\]'"):
         require("a_module_that_is_absent", "formats")

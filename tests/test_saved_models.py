@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import NotFittedError
 
 import robustmf
-from robustmf._estimators.saving import FORMAT_VERSION, SaveMixin
+from robustmf._files.saving import FORMAT_VERSION, SaveMixin
 from robustmf.datasets import make_boolean, make_low_rank
 
 SAVED = Path(__file__).parent / "saved"

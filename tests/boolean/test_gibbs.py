@@ -8,12 +8,12 @@ from scipy.optimize import minimize_scalar
 from scipy.special import expit, log_expit, logit
 from scipy.stats import norm
 
-from robustmf._kernels import boolean_seeds
-from robustmf._kernels.boolean_bias import newton_step
-from robustmf._kernels.boolean_gibbs import draw_memberships
-from robustmf._kernels.boolean_lines import group_lines
-from robustmf._solvers.boolean.cells import Cells
-from robustmf._solvers.boolean.gibbs import line_sums
+from robustmf._boolean.cells import Cells
+from robustmf._boolean.gibbs import seed_kernels as boolean_seeds
+from robustmf._boolean.gibbs.bias_kernels import newton_step
+from robustmf._boolean.gibbs.sampler import line_sums
+from robustmf._boolean.gibbs.sampler_kernels import draw_memberships
+from robustmf._boolean.lines import group_lines
 
 # Zeros implied and then listed; no pattern and more than 64; products that would overflow.
 CASES = [((9, 14), 3, 0.0), ((9, 14), 3, 0.2), ((9, 14), 3, 0.7), ((5, 6), 0, 0.2)]

@@ -8,10 +8,10 @@ from reference import boolean as reference
 from scipy.optimize import minimize_scalar
 from scipy.special import logit
 
-from robustmf._kernels.max_sum import sweep
-from robustmf._math.messages import and_to_input, and_to_output, or_to_input
-from robustmf._solvers.boolean import max_sum
-from robustmf._solvers.boolean.cells import Cells
+from robustmf._boolean.cells import Cells
+from robustmf._boolean.max_sum import solver as max_sum
+from robustmf._boolean.max_sum.kernels import sweep
+from robustmf._boolean.max_sum.messages import and_to_input, and_to_output, or_to_input
 
 
 def graph_of(A):

@@ -7,8 +7,9 @@ import pytest
 from scipy import sparse
 
 from robustmf import BABF, BooleanMF
-from robustmf._solvers.boolean import gibbs, moves, search
-from robustmf._solvers.boolean.cells import Cells
+from robustmf._boolean.cells import Cells
+from robustmf._boolean.gibbs import moves, search
+from robustmf._boolean.gibbs import sampler as gibbs
 from robustmf.datasets import make_boolean
 
 

@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 from reference.engine import posterior
 
-from robustmf._solvers.least_squares import (
+from robustmf._engine.least_squares import (
     Factor,
     Prior,
     doubled,

@@ -4,9 +4,9 @@ from numpy.testing import assert_allclose
 from reference import engine
 from scipy import integrate
 
-from robustmf._kernels import mixture
-from robustmf._solvers.least_squares import Factor, Prior
-from robustmf._solvers.robust_pca import labels
+from robustmf._engine import mixture
+from robustmf._engine.least_squares import Factor, Prior
+from robustmf._lowrank.robust_pca import labels
 
 ODDS = labels.Odds(rate=0.1, own_share=0.08)
 

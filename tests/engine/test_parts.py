@@ -6,16 +6,16 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import ndimage, special, stats
 
-from robustmf import _jit
-from robustmf._backends import products
-from robustmf._backends.scaling import robust_scaling
-from robustmf._backends.threads import thread_map
-from robustmf._backends.tiles import Layout, Tiles
-from robustmf._kernels.running import add_reciprocal_to_mean
-from robustmf._math import elementary
-from robustmf._solvers.driver import iterate
-from robustmf._solvers.field import lattice_shape, neighbour_sum
-from robustmf._solvers.spectral import leading_directions
+from robustmf._engine import jit as _jit
+from robustmf._engine.backends import products
+from robustmf._engine.backends.scaling import robust_scaling
+from robustmf._engine.backends.threads import thread_map
+from robustmf._engine.backends.tiles import Layout, Tiles
+from robustmf._engine.driver import iterate
+from robustmf._engine.field import lattice_shape, neighbour_sum
+from robustmf._engine.math import elementary
+from robustmf._engine.spectral import leading_directions
+from robustmf._lowrank.sampling.running import add_reciprocal_to_mean
 
 
 @pytest.mark.parametrize(
@@ -82,12 +82,12 @@ def test_the_compile_cache_notices_an_edit_to_an_imported_helper(tmp_path, monke
     monkeypatch.setattr(robustmf, "__path__", [*robustmf.__path__, str(tmp_path)])
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
     (tmp_path / "outer.py").write_text(
-        "from robustmf._jit import compiled\nfrom robustmf.inner import value\n"
+        "from robustmf._engine.jit import compiled\nfrom robustmf.inner import value\n"
         "@compiled\ndef answer():\n    return value()\n"
     )
     for number in (1, 2):
         (tmp_path / "inner.py").write_text(
-            f"from robustmf._jit import scalar\n@scalar\ndef value():\n    return {number}\n"
+            f"from robustmf._engine.jit import scalar\n@scalar\ndef value():\n    return {number}\n"
         )
         importlib.invalidate_caches()
         _jit._source_digest.cache_clear()

@@ -1,6 +1,6 @@
 import numpy as np
 
-from robustmf._kernels.patches import paste_patches, patch_distances
+from robustmf._image.restore.patches import paste_patches, patch_distances
 
 CORNERS = np.array([[2, 3], [4, 2], [4, 3]])
 

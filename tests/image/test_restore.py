@@ -7,8 +7,8 @@ from PIL import Image
 from scipy import ndimage
 from sklearn.datasets import load_sample_image
 
+from robustmf._image.restore.restore import restore_image
 from robustmf.datasets import add_scratches, add_text
-from robustmf.image.restore import restore_image
 from robustmf.metrics import psnr
 
 pytestmark = pytest.mark.filterwarnings("error")

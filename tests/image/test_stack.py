@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.datasets import load_sample_image
 
-from robustmf.image.stack import separate_images
+from robustmf._image.stack import separate_images
 from robustmf.metrics import f_measure, psnr, relative_error
 
 pytestmark = pytest.mark.filterwarnings("error")

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from robustmf.io.images import resized
-from robustmf.video.digest import Sample
-from robustmf.video.plate import sharp_background
+from robustmf._files.images import resized
+from robustmf._video.files.digest import Sample
+from robustmf._video.files.plate import sharp_background
 
 
 @pytest.mark.parametrize("hint", [None, 10, 1000, 1100])

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from robustmf.video.events import Event, find_events
+from robustmf._video.events import Event, find_events
 
 TIMES = np.arange(60) / 10
 

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from robustmf.io.images import resized
-from robustmf.video.device_frames import shrunk
-from robustmf.video.plate import sharp_background
+from robustmf._files.images import resized
+from robustmf._video.device_frames import shrunk
+from robustmf._video.files.plate import sharp_background
 
 pytestmark = pytest.mark.filterwarnings("error")
 

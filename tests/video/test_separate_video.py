@@ -8,12 +8,12 @@ from scipy import ndimage
 
 import robustmf
 from robustmf import separate_video
+from robustmf._video import scale
+from robustmf._video.camera.path import camera_path
+from robustmf._video.camera.warps import corners
+from robustmf._video.files.writers import lossless_video
 from robustmf.datasets import make_video
-from robustmf.io.video_writers import lossless_video
 from robustmf.metrics import f_measure, rmse
-from robustmf.video import scale
-from robustmf.video.camera import camera_path
-from robustmf.video.warps import corners
 
 HEIGHT, WIDTH = 72, 96
 

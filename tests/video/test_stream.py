@@ -8,10 +8,10 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from robustmf import separate_video
+from robustmf._video.stream import REACH, WINDOW, separate_stream
+from robustmf._video.window import Settings, Window, separate_window
 from robustmf.datasets import make_video
 from robustmf.metrics import f_measure, rmse
-from robustmf.video.stream import REACH, WINDOW, separate_stream
-from robustmf.video.window import Settings, Window, separate_window
 
 
 @cache

@@ -3,13 +3,13 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from reference import video as reference
 
-from robustmf._kernels.foreground import BANDS, add_up_noise
-from robustmf.video import labels
-from robustmf.video.filters import enlarged, flat, halved, over_time, quantile, smoothed
-from robustmf.video.levels import Levels
-from robustmf.video.noise import Noise
-from robustmf.video.shade import Shade
-from robustmf.video.warps import warped
+from robustmf._video.camera.warps import warped
+from robustmf._video.model import labels
+from robustmf._video.model.filters import enlarged, flat, halved, over_time, quantile, smoothed
+from robustmf._video.model.foreground import BANDS, add_up_noise
+from robustmf._video.model.levels import Levels
+from robustmf._video.model.noise import Noise
+from robustmf._video.model.shade import Shade
 
 SHAPES = [(4, 4), (13, 37), (20, 70)]
 

@@ -32,7 +32,7 @@ def apply(
     quiet: Quiet = False,
 ) -> None:
     """Judge new rows by a saved model. Columns are matched by name."""
-    from robustmf.io.outputs import staged
+    from robustmf._files.outputs import staged
 
     fitted = robustmf.load(model)
     fitted.n_jobs, fitted.verbose = jobs, False
@@ -51,7 +51,7 @@ def _take_columns(model: Any) -> list[str] | int:
 def _apply_real(
     context: typer.Context, model: Any, file: Path, stage: Path, quiet: bool
 ) -> list[str]:
-    from robustmf.io.tables.table import read_table
+    from robustmf._table.table import read_table
 
     data = read_table(file, shared.read_options(context), _take_columns(model))
     shared.say(quiet, *data.block.notes)

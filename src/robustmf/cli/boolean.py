@@ -11,7 +11,7 @@ from robustmf.cli.common import DEFAULT_OUTPUT, Jobs, Output, Quiet, Scheduler, 
 if TYPE_CHECKING:
     from numpy import ndarray
 
-    from robustmf.io.binary.data import BinaryData
+    from robustmf._boolean.files.data import BinaryData
 
 METHODS = ("BooleanMF", "BABF")
 
@@ -46,8 +46,8 @@ def boolean(
     quiet: Quiet = False,
 ) -> None:
     """Find the overlapping blocks in binary data, beyond how busy each row and column is."""
-    from robustmf._backends.cluster import connected
-    from robustmf.io.outputs import staged
+    from robustmf._engine.backends.cluster import connected
+    from robustmf._files.outputs import staged
 
     data = read(context, binarize)
     if min(data.matrix.shape) < 2:
@@ -73,7 +73,7 @@ def boolean(
 
 
 def read(context: typer.Context, binarize: float | None) -> "BinaryData":
-    from robustmf.io.binary.read import read_binary
+    from robustmf._boolean.files.read import read_binary
 
     given = context.params
     choices = {"layout": given["layout"], "pairs": given["pairs"], "binarize": binarize}
@@ -93,11 +93,11 @@ def write_results(
     **details: Any,
 ) -> tuple[list[str], list[str]]:
     """Write every output. Return what to tell the user, and the names of the files."""
-    from robustmf.io.binary.results import write_bias, write_members
-    from robustmf.io.outputs import write_json
-    from robustmf.io.tables.options import listing
-    from robustmf.report.boolean import describe_patterns, write_boolean_report
-    from robustmf.report.page import Fit
+    from robustmf._boolean.files.results import write_bias, write_members
+    from robustmf._boolean.report import describe_patterns, write_boolean_report
+    from robustmf._files.outputs import write_json
+    from robustmf._files.sheets.options import listing
+    from robustmf._report.page import Fit
 
     write_members(folder, data, "row", memberships.T, probability.T)
     write_members(folder, data, "column", model.components_, model.component_probability_)

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from robustmf._progress import progress_bars
+from robustmf._engine.progress import progress_bars
 
 DEFAULT_OUTPUT = Path("robustmf-out")
 

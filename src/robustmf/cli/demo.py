@@ -12,8 +12,8 @@ def demo(
     output: Output = Path("robustmf-demo"), seed: Seed = 0, jobs: Jobs = -1, quiet: Quiet = False
 ) -> None:
     """Separate a generated clip, and score the result against the truth."""
+    from robustmf._files.frames.open import open_frames
     from robustmf.datasets import make_video
-    from robustmf.io.frames import open_frames
     from robustmf.metrics import mask_score
 
     frames, truth, _ = make_video(random_state=seed)

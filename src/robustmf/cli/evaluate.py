@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from robustmf._progress import progress_bars, report
+from robustmf._engine.progress import progress_bars, report
 from robustmf.cli.common import Quiet
 
 
@@ -27,8 +27,8 @@ def evaluate(
     quiet: Quiet = False,
 ) -> None:
     """Score masks against labels: precision, recall and F over every labelled pixel."""
-    from robustmf.io.labels import Labels, read_masks
-    from robustmf.io.outputs import staged, write_json
+    from robustmf._files.outputs import staged, write_json
+    from robustmf._video.files.labels import Labels, read_masks
     from robustmf.metrics import MaskScore, mask_score
 
     truth, scores = Labels(labels), {}

@@ -13,7 +13,7 @@ from robustmf.cli.common import DEFAULT_OUTPUT, Jobs, Output, Quiet, feedback
 if TYPE_CHECKING:
     import numpy as np
 
-    from robustmf.io.images import Picture
+    from robustmf._files.images import Picture
 
 
 def image(
@@ -34,8 +34,8 @@ def image(
     quiet: Quiet = False,
 ) -> None:
     """Remove text, scratches and specks from a picture, or find what aligned pictures share."""
-    from robustmf.io.images import read_pages
-    from robustmf.io.outputs import staged, write_json
+    from robustmf._files.images import read_pages
+    from robustmf._files.outputs import staged, write_json
 
     pages = [] if pictures.is_dir() else list(islice(read_pages(pictures), 2))
     if len(pages) == 1 and rank is not None:
@@ -56,9 +56,9 @@ def image(
 def _restore(
     stage: Path, path: Path, picture: "Picture", mask: Path | None, color: str | None, jobs: int
 ) -> tuple[dict[str, Any], str]:
-    from robustmf.image.restore import restore_image
-    from robustmf.io.images import Picture, read_region, write_picture
-    from robustmf.report.image import write_restored_page
+    from robustmf._files.images import Picture, read_region, write_picture
+    from robustmf._image.report import write_restored_page
+    from robustmf._image.restore.restore import restore_image
 
     began = time.perf_counter()
     result = restore_image(
@@ -92,10 +92,10 @@ def _restore(
 def _separate(stage: Path, path: Path, rank: int | None, jobs: int) -> tuple[dict[str, Any], str]:
     import numpy as np
 
-    from robustmf._backends.threads import thread_map
-    from robustmf.image.stack import load_stack, separate_images
-    from robustmf.io.images import Picture, list_pictures, read_picture, write_picture
-    from robustmf.report.image import write_separated_page
+    from robustmf._engine.backends.threads import thread_map
+    from robustmf._files.images import Picture, list_pictures, read_picture, write_picture
+    from robustmf._image.report import write_separated_page
+    from robustmf._image.stack import load_stack, separate_images
 
     stack = load_stack(path)
     result = separate_images(stack, rank, n_jobs=jobs)

@@ -18,8 +18,8 @@ from robustmf.cli.common import (
 )
 
 if TYPE_CHECKING:
-    from robustmf._solvers.findings import Findings
-    from robustmf.io.tables.table import Table
+    from robustmf._table.findings import Findings
+    from robustmf._table.table import Table
 
 METHODS = ("RobustPCA", "PRMF", "BRMF", "MBRMF", "PCP", "SPCP", "DECOLOR", "BRPCA", "VBLR")
 
@@ -49,9 +49,9 @@ def table(
     """Find the cells of a table that do not go with their row, and write a cleaned copy."""
     import numpy as np
 
-    from robustmf._backends import cluster
-    from robustmf.io.outputs import staged
-    from robustmf.io.tables.table import read_table
+    from robustmf._engine.backends import cluster
+    from robustmf._files.outputs import staged
+    from robustmf._table.table import read_table
 
     data = read_table(file, shared.read_options(context))
     model = shared.make_model(
@@ -74,7 +74,7 @@ def table(
 def judge(data: "Table", model: Any, low_rank: Any, log_odds: Any) -> "Findings":
     import numpy as np
 
-    from robustmf._solvers.findings import find
+    from robustmf._table.findings import find
 
     return find(data.values, data.coded, np.asarray(low_rank), np.asarray(log_odds), model.noise_)
 
@@ -85,10 +85,10 @@ def write_results(
     """Write every output, and return the names of the files in the folder."""
     import numpy as np
 
-    from robustmf.io.outputs import write_json
-    from robustmf.io.tables import results
-    from robustmf.report.page import Fit
-    from robustmf.report.table import write_table_report
+    from robustmf._files.outputs import write_json
+    from robustmf._report.page import Fit
+    from robustmf._table import results
+    from robustmf._table.report import write_table_report
 
     results.write_outliers(folder / "outliers.csv", data, found)
     results.write_cleaned(folder / "cleaned.csv", data, found, drop_odd_rows)
@@ -113,7 +113,7 @@ def write_results(
 
 
 def announce(quiet: bool, data: "Table", found: "Findings") -> None:
-    from robustmf.report.table import worst_cells
+    from robustmf._table.report import worst_cells
 
     n_rows, n_columns = data.values.shape
     shared.say(

@@ -9,7 +9,7 @@ import typer
 import robustmf
 
 if TYPE_CHECKING:
-    from robustmf.io.tables.options import ReadOptions
+    from robustmf._files.sheets.options import ReadOptions
 
 MODEL_FILE = "model.npz"
 
@@ -66,7 +66,7 @@ def read_options(context: typer.Context) -> "ReadOptions":
     """Collect the command's options that bear on reading."""
     from dataclasses import fields
 
-    from robustmf.io.tables.options import ReadOptions
+    from robustmf._files.sheets.options import ReadOptions
 
     given = {field.name: context.params.get(field.name) for field in fields(ReadOptions)}
     if given["separator"] in ("tab", "\\t"):

@@ -11,7 +11,7 @@ import typer
 from robustmf.cli.common import DEFAULT_OUTPUT, Device, Jobs, Output, Quiet, Scheduler, feedback
 
 if TYPE_CHECKING:
-    from robustmf.io.frames import FrameSource
+    from robustmf._files.frames.open import FrameSource
 
 _TIME = "in seconds, or as MM:SS or HH:MM:SS."
 
@@ -46,9 +46,9 @@ def video(
     quiet: Quiet = False,
 ) -> None:
     """Separate a video into its background and what moves."""
-    from robustmf._backends.cluster import connected
-    from robustmf._backends.threads import thread_count
-    from robustmf.io.frames import open_frames
+    from robustmf._engine.backends.cluster import connected
+    from robustmf._engine.backends.threads import thread_count
+    from robustmf._files.frames.open import open_frames
 
     frames = open_frames(clip, _seconds(start), _seconds(end), rate=fps, threads=thread_count(jobs))
     wanted = {
@@ -81,10 +81,10 @@ def separate_into(
     **options: Any,
 ) -> None:
     """Write every output. `settings` are recorded; they and `options` go to the model."""
-    from robustmf.io.outputs import staged, write_json
-    from robustmf.report.video import write_video_page
-    from robustmf.video.export import OPTIONAL_OUTPUTS, export
-    from robustmf.video.summary import summarise
+    from robustmf._files.outputs import staged, write_json
+    from robustmf._video.files.export import OPTIONAL_OUTPUTS, export
+    from robustmf._video.files.summary import summarise
+    from robustmf._video.report import write_video_page
 
     with staged(output, inputs) as stage, feedback(quiet):
         result = export(frames, stage, optional, **settings | options)
@@ -112,7 +112,7 @@ def _seconds(time: str | None) -> float | None:
 
 
 def _region(roi: str | None, shape: tuple[int, ...]) -> Any:
-    from robustmf.io.images import read_region
+    from robustmf._files.images import read_region
 
     if roi is None:
         return None

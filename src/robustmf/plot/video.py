@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
-from robustmf.io.display import Display, as_rgb, marked
+from robustmf._files.display import Display, as_rgb, marked
 from robustmf.plot.canvas import MUTED, OUTLIER, axes_or_new
 
 _MOST_POINTS = 2000

@@ -1,0 +1,68 @@
+"""Building the sparse matrix of a file that lists only its ones."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+from scipy import sparse
+
+from robustmf._boolean.files.data import BinaryData
+from robustmf._files.sheets.block import notes_on, set_aside
+from robustmf._files.sheets.options import listing, tidy
+from robustmf._files.sheets.strays import TOTAL
+
+ITEM_NAME = re.compile(r"(?i)(item|product|article|artikel|gene|tag|sku)(s|\(s\))?")
+_PLAIN_WORDS = re.compile(r"(?:[^\W\d_]|[ /&'-]){3,}\.?")
+
+Aside = list[tuple[int, str, Sequence[str]]]
+
+
+def is_total(word: str) -> bool:
+    return bool(re.fullmatch(f"(?i){TOTAL}:?", word))
+
+
+def plain_form(word: str) -> str:
+    """One form for accents, spaces and full-width characters."""
+    return word if word.isascii() and " " not in word else tidy(unicodedata.normalize("NFKC", word))
+
+
+def _item_form(word: str) -> str:
+    """Milk is milk. But in a code, such as aB3, letter case may tell two things apart."""
+    word = plain_form(word)
+    return word.casefold().rstrip(".") if _PLAIN_WORDS.fullmatch(word) else word
+
+
+def encode(words: pa.Array, form: Callable[[str], str]) -> tuple[np.ndarray, list[list[str]]]:
+    """Each word's number, and the spellings that share each number, commonest first."""
+    encoded = words.dictionary_encode()
+    spellings, indices = encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
+    number: dict[str, int] = {}
+    numbers = np.array([number.setdefault(form(word), len(number)) for word in spellings], int)
+    groups: list[list[str]] = [[] for _ in number]
+    for index in np.argsort(-np.bincount(indices), kind="stable").tolist():
+        groups[numbers[index]].append(spellings[index])
+    return numbers[indices], groups
+
+
+def incidence(
+    path: Path, layout: str, rows: np.ndarray, items: pa.Array, n_rows: int, aside: Aside
+) -> BinaryData:
+    """`rows` says whose each item is. Columns are sorted by name, numbers by size."""
+    if not len(items):
+        raise ValueError(f"{path} has no rows of data")
+    columns, groups = encode(items, _item_form)
+    names = [tidy(group[0]) for group in groups]
+    keys = [(len(name) if name.isdigit() else np.inf, name.casefold()) for name in names]
+    order = sorted(range(len(names)), key=keys.__getitem__)
+    # Adding Booleans saturates, so an item that is listed twice counts once.
+    cells = np.ones(len(rows), bool), (rows, np.argsort(order)[columns])
+    matrix = sparse.csr_array(cells, (n_rows, len(names)))
+    entries = set_aside(aside)
+    notes = notes_on(entries)
+    if merged := [" = ".join(group) for group in groups if len(group) > 1]:
+        notes.append(f"Read as one item: {listing(merged)}")
+    reading = {"layout": layout, "rows_set_aside": entries, "spellings_merged": merged}
+    return BinaryData(matrix, None, [names[index] for index in order], reading, notes)

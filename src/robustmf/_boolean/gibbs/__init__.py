@@ -1,0 +1,1 @@
+"""The Gibbs sampler, and the search over sets of patterns."""

@@ -1,0 +1,68 @@
+"""What users pass to a Boolean model, turned into cells or a message that names the place."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from robustmf._boolean.cells import Cells
+from robustmf._engine.validation import real_matrix, validated
+
+
+def binary_cells(model: Any, X: Any, reset: bool) -> Cells:
+    """Check X against the model's features, or record them. Sparse input stays sparse."""
+    if not (sparse.issparse(X) or _is_sparse_frame(X)):
+        values = real_matrix(model, X, reset)
+        ones, missing, wrong = _classify(values, model.binarize)
+        if wrong.any():
+            row, column = np.unravel_index(wrong.argmax(), wrong.shape)
+            raise _not_binary(X, values[row, column], int(row), int(column))
+        return Cells.from_masks(ones, missing)
+
+    if model.binarize is not None and model.binarize < 0:
+        raise ValueError("binarize must not be negative for sparse X: every zero would be a one")
+    matrix = sparse.csr_array(validated(model, X, reset, accept_sparse="csr"), copy=True)
+    matrix.sum_duplicates()
+    ones, missing, wrong = _classify(matrix.data, model.binarize)
+    if wrong.any():
+        at = wrong.argmax()
+        row = np.searchsorted(matrix.indptr, at, side="right") - 1
+        raise _not_binary(X, matrix.data[at], int(row), int(matrix.indices[at]))
+    return Cells.from_masks(_where(matrix, ones), _where(matrix, missing))
+
+
+def _is_sparse_frame(X: Any) -> bool:
+    """Whether X is a DataFrame that leaves out its zeros, and not its missing cells."""
+    return (
+        isinstance(X, pd.DataFrame)
+        and X.size > 0
+        and all(isinstance(d, pd.SparseDtype) and d.fill_value in (0,) for d in set(X.dtypes))
+    )
+
+
+def _classify(values: np.ndarray, binarize: float | None) -> tuple[np.ndarray, ...]:
+    """Which values are ones, which are missing, and which have no meaning."""
+    missing = values != values
+    if binarize is not None:
+        return values > binarize, missing, np.isinf(values)
+    ones = values == 1
+    return ones, missing, ~(ones | missing | (values == 0))
+
+
+def _where(matrix: sparse.csr_array, stored: np.ndarray) -> sparse.csr_array:
+    chosen = sparse.csr_array((stored, matrix.indices, matrix.indptr), matrix.shape, copy=True)
+    chosen.eliminate_zeros()
+    return chosen
+
+
+def _not_binary(X: Any, value: Any, row: int, column: int) -> ValueError:
+    place = f"row {row}, column {column}"
+    if isinstance(X, pd.DataFrame):
+        place = f"row {X.index[row]}, column {str(X.columns[column])!r}"
+    if np.isinf(value):
+        return ValueError(f"X holds {value} at {place}. Use NaN for a missing cell.")
+    return ValueError(
+        f"X holds {value} at {place}, and a Boolean model takes only 0, 1 and NaN. "
+        "Set binarize=t to count the values above t as ones."
+    )

@@ -1,0 +1,1 @@
+"""BABF's message passing."""

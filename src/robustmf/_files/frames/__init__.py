@@ -1,0 +1,1 @@
+"""Frames from arrays, video files and pictures."""

@@ -1,1 +1,0 @@
-"""The compiled work on one tile."""

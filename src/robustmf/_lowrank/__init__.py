@@ -1,0 +1,1 @@
+"""The real-valued models: what they share, then a folder for each."""

@@ -1,0 +1,70 @@
+"""The start and the sweep that PRMF and BRMF share: lanes given the short side, then the reverse.
+
+Both factors carry the intercept first. A tile keeps its own part of the long one as "lanes".
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from robustmf._engine.backends.tiles import Tile, Tiles
+from robustmf._engine.least_squares import Equations, Factor, Prior, equations, solve
+from robustmf._engine.portable import Array
+from robustmf._engine.spectral import leading_directions
+
+# The start sees no cell further than this many robust deviations from its feature's median.
+_REACH = 2.5
+
+
+class Known(NamedTuple):
+    """What the lanes are fitted to."""
+
+    short: Array
+    moments: Array
+    lane_prior: Prior
+
+    @staticmethod
+    def of(short: Array, lane_prior: Prior) -> "Known":
+        return Known(short, Factor(short).second_moments(), lane_prior)
+
+
+def spectral_start(tiles: Tiles, rank: int, seed: int, jitter: float = 0.0) -> Array:
+    """Start from the leading singular vectors of the clipped data, and return the short factor.
+
+    `jitter` is the size of the noise that is added to them, as a share of their own.
+    """
+    layout = tiles.layout
+    values, axes = leading_directions(tiles, max(rank, 1), seed, _clipped)
+    values, axes = values[:rank], axes[:rank]
+    axes += jitter / math.sqrt(layout.short) * np.random.default_rng(seed).normal(size=axes.shape)
+    # The two factors get equal shares of each singular value.
+    size = np.maximum(values, 1e-6)[:, None] ** 0.25
+    tiles.sum(_start_lanes, tiles.put(axes / size), float(layout.tall))
+    return tiles.put(np.vstack([np.full(layout.short, float(not layout.tall)), axes * size]))
+
+
+def _clipped(tile: Tile) -> Array:
+    return np.where(tile.data == tile.data, np.clip(tile.data, -_REACH, _REACH), 0)
+
+
+def _start_lanes(tile: Tile, projection: Array, intercept: float) -> None:
+    lanes = [np.full_like(tile.data[:1], intercept), projection @ _clipped(tile)]
+    tile.state["lanes"] = np.concatenate(lanes)
+
+
+def product(tile: Tile, short: Array) -> Array:
+    return short.T @ tile.state["lanes"]
+
+
+def update_lanes(
+    tile: Tile, weights: Array, weighted_data: Array, known: Known, noise: Array = None
+) -> Equations:
+    """Solve for the tile's lanes, or draw them, and return its share of the short side's sums."""
+    lanes = solve(
+        equations(Factor(known.short), weights, weighted_data, known.moments),
+        known.lane_prior,
+        noise,
+    )
+    tile.state["lanes"] = lanes.mean
+    return equations(lanes, weights.T, weighted_data.T)

@@ -1,0 +1,133 @@
+"""BRMF's Gibbs sampler."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from robustmf._engine.backends.tiles import Tile, Tiles
+from robustmf._engine.driver import Record
+from robustmf._engine.least_squares import Equations, solve
+from robustmf._engine.math.random import Stream
+from robustmf._engine.math.random_arrays import standard_normal
+from robustmf._engine.portable import Array, to_host
+from robustmf._lowrank.alternating import Known, product, spectral_start, update_lanes
+from robustmf._lowrank.brmf import variances
+from robustmf._lowrank.brmf.hyperprior import Scatter, draw_prior
+from robustmf._lowrank.sampling.moments import Arrays, Keep
+
+# The uses of random numbers within a sweep.
+VARIANCES, LANES, SHORT, BLACK, WHITE = range(5)
+# Chains start this far apart, as a share of the signal, so that their agreement means something.
+_JITTER = 0.3
+_WATCHED_LANES = 32
+
+
+class GIG(NamedTuple):
+    """The prior of each cell's η, in standard units."""
+
+    p: float
+    a: float
+    b: float
+
+
+class Given(NamedTuple):
+    """What every tile is told in a sweep."""
+
+    known: Known
+    stream: Stream
+    keep: Keep
+
+
+class Sums(NamedTuple):
+    equations: Equations
+    scatter: Scatter
+
+
+class Watched(NamedTuple):
+    probes: Array
+    misfit: float  # the mean residual of the first few lanes, none counted above 1
+
+
+@dataclass(frozen=True)
+class Gibbs:
+    """A sweep draws the hyperparameters, η and τ, the long factor, and then the short one."""
+
+    rank: int
+    gig: GIG
+
+    def start(self, tiles: Tiles, stream: Stream) -> Arrays:
+        short = spectral_start(tiles, self.rank, int(stream.generator().integers(2**31)), _JITTER)
+        return {
+            "short": short,
+            **self._start_cells(tiles, short),
+            **_on_host(tiles.sum(_lane_scatter)),
+        }
+
+    def sweep(
+        self, tiles: Tiles, state: Arrays, stream: Stream, keep: Keep
+    ) -> tuple[Arrays, Record, Array]:
+        layout, short, rng = tiles.layout, state["short"], stream.generator()
+        short_prior = draw_prior(*Scatter.of(to_host(short).astype(float)), layout.short, rng)
+        lane_prior = draw_prior(state["total"], state["outer"], layout.long, rng)
+        given = Given(Known.of(short, lane_prior.with_intercept(layout.tall)), stream, keep)
+        sums, watched = self._sweep_tiles(tiles, state, given)
+        noise = standard_normal(short, stream.key(SHORT))
+        drawn = solve(sums.equations, short_prior.with_intercept(not layout.tall), noise).mean
+        state = {**state, "short": drawn, **_on_host(sums.scatter)}
+        return state, {"misfit": watched.misfit}, watched.probes
+
+    def _start_cells(self, tiles: Tiles, short: Array) -> Arrays:
+        tiles.sum(start_weights, short)
+        return {}
+
+    def _sweep_tiles(self, tiles: Tiles, state: Arrays, given: Given) -> tuple[Sums, Watched]:
+        return tiles.sum(_sweep_tile, given, self.gig)
+
+
+def draw_weights(weights: Array, tile: Tile, fitted: Array, gig: GIG, stream: Stream) -> Array:
+    """Replace each cell's 1 / τ by a draw: first of η given τ, then of τ given η.
+
+    Return the new weights times the data, in the memory of `fitted`.
+    """
+    place = stream.key(VARIANCES), tile.start
+    if gig.p == -0.5:
+        variances.draw_weights(weights, tile.data, fitted, *map(np.float32, gig[1:]), *place)
+    else:
+        variances.draw_weights_for_any_order(weights, tile.data, fitted, *gig, *place)
+    return fitted
+
+
+def draw_lanes(tile: Tile, weights: Array, weighted_data: Array, given: Given) -> Sums:
+    noise = standard_normal(tile.state["lanes"], given.stream.key(LANES), tile.start)
+    system = update_lanes(tile, weights, weighted_data, given.known, noise)
+    return Sums(system, _lane_scatter(tile))
+
+
+def watch(tile: Tile, fitted: Array, probes: Array) -> Watched:
+    if tile.start:
+        return Watched(probes, 0.0)
+    size = np.minimum(abs(tile.data[:, :_WATCHED_LANES] - fitted[:, :_WATCHED_LANES]), 1)
+    seen = size == size
+    return Watched(probes, float(size[seen].sum()) / max(int(seen.sum()), 1))
+
+
+def _sweep_tile(tile: Tile, given: Given, gig: GIG) -> tuple[Sums, Watched]:
+    fitted, weights = product(tile, given.known.short), tile.state["weights"]
+    watched = watch(tile, fitted, given.keep(tile, fitted))
+    weighted_data = draw_weights(weights, tile, fitted, gig, given.stream)
+    return draw_lanes(tile, weights, weighted_data, given), watched
+
+
+def start_weights(tile: Tile, short: Array) -> None:
+    """A wild cell must start with little weight, as a field may refuse its first proposals."""
+    residual = tile.data - product(tile, short)
+    tile.state["weights"] = np.fmax(1 / (1 + residual * residual), 0)
+
+
+def _lane_scatter(tile: Tile) -> Scatter:
+    return Scatter.of(tile.state["lanes"])
+
+
+def _on_host(scatter: Scatter) -> Arrays:
+    return {name: to_host(part) for name, part in scatter._asdict().items()}

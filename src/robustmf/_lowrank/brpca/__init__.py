@@ -1,0 +1,1 @@
+"""Bayesian robust PCA with beta-Bernoulli switches."""

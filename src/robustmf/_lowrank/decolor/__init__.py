@@ -1,0 +1,1 @@
+"""DECOLOR: contiguous outliers in a low-rank matrix."""

@@ -1,0 +1,191 @@
+"""Probabilistic robust matrix factorization (Wang, Yao, Wang and Yeung, 2012)."""
+
+import copy
+import math
+from numbers import Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.utils._param_validation import Interval, StrOptions
+
+from robustmf._engine.backends.scaling import Scaling
+from robustmf._engine.backends.threads import single_threaded_blas
+from robustmf._engine.backends.tiles import Tile, Tiles, cut
+from robustmf._engine.least_squares import Factor
+from robustmf._engine.portable import Array, to_host
+from robustmf._engine.validation import real_matrix, require_local
+from robustmf._lowrank import cooling, flags
+from robustmf._lowrank.alternating import product
+from robustmf._lowrank.flagged import FlaggedModel
+from robustmf._lowrank.principal import principal_factors
+from robustmf._lowrank.prmf import batch
+from robustmf._lowrank.prmf.online import Memory, block_rows
+from robustmf._lowrank.prmf.waking import Waking
+from robustmf._lowrank.robust_pca.fit import quick_fit
+
+# A stream is fitted whole, again at each call, until it has this many rows, and two for each
+# component that was asked for.
+FIRST_ROWS = 50
+# For new rows the floor on |residual| is this share of the noise's deviation.
+_FLOOR_SHARE = 0.05
+
+
+class PRMF(FlaggedModel):
+    """Gaussian factors and Laplace noise, fitted by EM: the least absolute error at a given rank.
+
+    Parameters
+    ----------
+    n_components : "auto" or int
+        The rank, not counting the mean.
+    penalty : "auto" or float
+        The weight of half the factors' squares against the absolute error, on standardised data.
+        "auto" grows with the matrix, so that a spare component gains little by fitting outliers.
+    forgetting : float
+        In `partial_fit`, each new row multiplies the weight of the earlier ones by this.
+    max_iter, tol
+        EM stops when the objective falls by less than `tol` of the residuals' size.
+    random_state, n_jobs, device, verbose
+        As in `RobustPCA`.
+
+    Attributes
+    ----------
+    outlier_score_ : the log-odds that each cell is an outlier; `outlier_mask_` marks those over 0
+    noise_ : each feature's standard deviation about the structure, outliers aside, in X's units
+    n_samples_seen_ : the rows given to `fit` and to `partial_fit` since
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        **FlaggedModel._parameter_constraints,
+        "penalty": [StrOptions({"auto"}), Interval(Real, 0, None, closed="neither")],
+        "forgetting": [Interval(Real, 0, 1, closed="right")],
+    }
+    _distributable = True
+
+    _first_rows: np.ndarray | None
+    _stream: tuple[tuple[np.ndarray, ...], ...] | None  # its `Memory` and its `Waking`
+
+    def __init__(
+        self,
+        n_components: int | str = "auto",
+        *,
+        penalty: float | str = "auto",
+        forgetting: float = 0.98,
+        max_iter: int = 300,
+        tol: float = 1e-4,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+        device: str = "cpu",
+        verbose: bool = False,
+    ) -> None:
+        self.n_components = n_components
+        self.penalty = penalty
+        self.forgetting = forgetting
+        self.max_iter = max_iter
+        self.tol = tol
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.device = device
+        self.verbose = verbose
+
+    def partial_fit(self, X: Any, y: Any = None) -> Self:
+        """Learn from the next rows of a stream, on the CPU, in memory that does not grow.
+
+        `low_rank_`, `coordinates_` and the outliers then describe these rows alone. The first 50
+        rows, or the first call if it has more, settle the rank and the units. A call that fails
+        leaves the model as it was.
+        """
+        self._validate_params()
+        require_local(self, X, "partial_fit")
+        if self.device == "cuda":
+            raise ValueError("partial_fit runs on the CPU; use device='cpu'")
+        if self.__sklearn_is_fitted__() and self._first_rows is None:
+            with single_threaded_blas():
+                self._follow(real_matrix(self, X, reset=False))
+        else:
+            self._fit_first_rows(X)
+        return self
+
+    def _fit_first_rows(self, X: Any) -> None:
+        trial, earlier = copy.copy(self), getattr(self, "_first_rows", None)
+        rows = real_matrix(trial, X, reset=earlier is None)
+        so_far = rows if earlier is None else np.vstack([earlier, rows])
+        rank = self._requested_rank() or 0
+        if len(so_far) < rank <= so_far.shape[1]:
+            trial.n_components = len(so_far)
+        names = getattr(trial, "feature_names_in_", None)
+        labels = trial._column_labels
+        trial.fit(so_far if names is None else pd.DataFrame(so_far, columns=names, copy=False))
+        self.__dict__.update(vars(trial), n_components=self.n_components, _column_labels=labels)
+        for name in self._results:
+            setattr(self, name, getattr(self, name)[-len(rows) :])
+        self._first_rows = so_far.copy() if len(so_far) < max(FIRST_ROWS, 2 * rank) else None
+
+    def _fit(self, tiles: Tiles) -> None:
+        seed, rank = self._seed(), self._requested_rank()
+        rank = quick_fit(tiles, seed)[0] if rank is None else rank
+        penalty = batch.usual_penalty(tiles) if isinstance(self.penalty, str) else self.penalty
+        run = batch.fit(tiles, rank, penalty, seed, self.max_iter, self.tol)
+        fitted = product, run.state.short
+        self._set_factors(*principal_factors(tiles, rank, seed, *fitted))
+        self.n_samples_seen_ = tiles.layout.n_samples
+        # The penalty as coordinates of unit variance feel it, once the two factors are balanced.
+        lengths = np.linalg.norm(self._loadings, axis=1).astype(float)
+        self._precisions = penalty * lengths / math.sqrt(self.n_samples_seen_)
+        self._stream = self._first_rows = None
+        calibrated = flags.calibrate(tiles, rank, *fitted)
+        self._set_flags(calibrated)
+        self.outlier_score_ = flags.cell_log_odds(tiles, calibrated, *fitted)
+        self.outlier_mask_ = self.outlier_score_ > 0
+        self._set_run(run)
+
+    def _follow(self, rows: np.ndarray) -> None:
+        """Take in the rows a block at a time. The model changes only if all of them are valid."""
+        scaling = Scaling(self.center_, self.scale_, self._resolution)
+        features, calibrated = self._features(), flags.Flags(*self._flags)
+        span = min(self.n_samples_seen_, 1 / max(1 - self.forgetting, 1e-12))
+        step = block_rows(span)
+        if self._stream:
+            memory, waking = Memory(*self._stream[0]), Waking(*self._stream[1])
+        else:
+            memory, waking = Memory.of_fit(features, calibrated, span), Waking.of(scaling)
+        freedom = max(1 - self.n_components_ / rows.shape[1], 0.1)
+        # Under the batch penalty, coordinates would shrink and loadings grow without end.
+        precisions = np.ones(self.n_components_)
+        results = []
+        for start in range(0, len(rows), step):
+            waking, scaling, changed = waking.measure(rows[start : start + step], scaling)
+            if len(changed):
+                memory = memory.without(changed, calibrated.rate)
+                features, noise = memory.features(), calibrated.noise.copy()
+                noise[changed] = 1
+                calibrated = calibrated._replace(noise=noise)
+            block = cut(rows[start : start + step], start, scaling, tall=True).data
+            coordinates, residual = _fit_rows(block, features, precisions, calibrated.noise)
+            results.append((coordinates, calibrated.log_odds(residual)))
+            memory = memory.absorb(block, coordinates, residual, calibrated, self.forgetting)
+            features = memory.features()
+            typical = flags.geometric_mean(calibrated.noise)
+            calibrated = flags.from_tally(memory.tally, typical, freedom, scaling.resolution)
+        coordinates, log_odds = (np.hstack(part) for part in zip(*results, strict=True))
+        self.center_, self.scale_, self._resolution = scaling
+        self._stream, self._precisions = (tuple(memory), tuple(waking)), precisions
+        self.n_samples_seen_ += len(rows)
+        self._set_factors(coordinates, features[1:], features[0])
+        self._set_flags(calibrated)
+        self.outlier_score_, self.outlier_mask_ = log_odds.T, log_odds.T > 0
+
+    def _project(self, tile: Tile) -> tuple[Array, Array, Array]:
+        precisions = to_host(self._precisions)
+        coordinates, residual = _fit_rows(tile.data, self._features(), precisions, self._flags[0])
+        return coordinates, *self._judge(residual)
+
+
+def _fit_rows(data: Array, features: Array, precisions: Array, noise: Array) -> tuple[Array, Array]:
+    """Coordinates and residuals of a (features, samples) block."""
+    floor = _FLOOR_SHARE**2 * noise[:, None]
+    return cooling.project(data, Factor(features), precisions, floor, _weights)
+
+
+def _weights(residual: Array, squared_floor: Array) -> Array:
+    return 1 / np.maximum(abs(residual), np.sqrt(squared_floor))

@@ -1,0 +1,1 @@
+"""Principal component pursuit, and its stable form."""

@@ -1,0 +1,82 @@
+"""The default model for real-valued data."""
+
+from typing import Any
+
+import numpy as np
+
+from robustmf._engine.backends.tiles import Tile, Tiles
+from robustmf._engine.field import lattice_shape
+from robustmf._engine.least_squares import Factor
+from robustmf._engine.portable import Array
+from robustmf._lowrank.base import LowRankModel
+from robustmf._lowrank.robust_pca.fit import Solver, project_new
+
+
+class RobustPCA(LowRankModel):
+    """Low rank, plus a noise level for each feature, plus outliers. It needs no parameters.
+
+    Parameters
+    ----------
+    n_components : "auto" or int
+        The rank, not counting the mean.
+    grid : None, "matrix", (H, W) or (H, W, C)
+        Which cells are neighbours, where outliers come in patches: those of X itself, or those of
+        a frame and of the frames before and after.
+    max_iter, tol
+        Sweeps stop when the fit moves by less than `tol` standard deviations of the noise.
+    random_state
+        Seeds the search for components.
+    n_jobs : int or None
+        Threads; None is every core. The result does not depend on it.
+    device : "cpu" or "cuda"
+    verbose : bool
+        Show a progress bar.
+
+    Attributes
+    ----------
+    outlier_score_ : the log-odds that each cell is an outlier; over 0 in `outlier_mask_`
+    noise_ : each feature's standard deviation about the low-rank part, in X's units
+    outlier_rate_ : the share of cells that the model expects to be outliers
+    """
+
+    _distributable = True
+
+    def __init__(
+        self,
+        n_components: int | str = "auto",
+        *,
+        grid: Any = None,
+        max_iter: int = 200,
+        tol: float = 0.02,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+        device: str = "cpu",
+        verbose: bool = False,
+    ) -> None:
+        self.n_components = n_components
+        self.grid = grid
+        self.max_iter = max_iter
+        self.tol = tol
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.device = device
+        self.verbose = verbose
+
+    def _fit(self, tiles: Tiles) -> None:
+        lattice = lattice_shape(self.grid, tiles.layout)
+        solver = Solver(tiles, self._requested_rank(), lattice, self._seed(), self.tol)
+        run = solver.run(self.max_iter)
+        fit = solver.finish(run.state)
+        self._set_factors(fit.samples[1:], fit.features.mean[1:], fit.features.mean[0])
+        self._covariance, self._noise = fit.features.covariance, fit.noise
+        self._sample_dof, self.outlier_rate_ = fit.sample_dof, fit.rate
+        self.noise_ = np.sqrt(fit.noise) * self.scale_
+        self.outlier_score_, self.outlier_mask_ = fit.log_odds, fit.log_odds > 0
+        self._set_run(run)
+
+    def _project(self, tile: Tile) -> tuple[Array, Array, Array]:
+        features = Factor(self._features(), self._covariance)
+        log_odds, mean = project_new(
+            tile.data, features, self._noise, self.outlier_rate_, self._sample_dof
+        )
+        return mean[1:], log_odds, log_odds > 0

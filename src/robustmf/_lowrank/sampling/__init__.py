@@ -1,0 +1,1 @@
+"""What the models that are fitted by sampling share."""

@@ -1,0 +1,72 @@
+"""Chains on disk, so that a long run can stop and go on to the same result."""
+
+import hashlib
+import json
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from robustmf._engine.backends.tiles import Tiles
+from robustmf._files.outputs import staged
+from robustmf._lowrank.sampling.chains import Chain
+
+# Writing a chain takes about as long as five sweeps.
+SWEEPS_BETWEEN_WRITES = 100
+
+
+def data_digest(tiles: Tiles) -> str:
+    digest = hashlib.sha256(repr(tiles.layout).encode())
+    for tile in tiles.tiles:
+        digest.update(tile.data)
+    return digest.hexdigest()
+
+
+@dataclass(frozen=True)
+class Checkpoints:
+    """A folder with one file for each chain."""
+
+    folder: Path
+    settings: dict[str, str]  # all that the draws depend on
+    length: int  # of a chain, in sweeps
+
+    def offer(self, chain: Chain, tiles: Tiles, last: bool) -> None:
+        if chain.sweeps % SWEEPS_BETWEEN_WRITES and not last:
+            return
+        metadata = {"settings": self.settings, "sweeps": chain.sweeps, "history": chain.history}
+        arrays: dict[str, Any] = {"metadata": json.dumps(metadata), "trace": np.array(chain.trace)}
+        for owner, state in enumerate([chain.state, *(tile.state for tile in tiles.tiles)]):
+            arrays |= {f"{owner}.{name}": array for name, array in state.items()}
+        with staged(self.folder) as stage:
+            np.savez(stage / self._path(chain.index).name, **arrays)
+
+    def resume(self, index: int, tiles: Tiles) -> Chain | None:
+        path = self._path(index)
+        if not path.exists():
+            return None
+        try:
+            with path.open("rb") as file, np.lib.npyio.NpzFile(file) as members:
+                arrays = dict(members)
+            metadata, trace = json.loads(arrays.pop("metadata").item()), arrays.pop("trace")
+            settings = metadata["settings"]
+            chain = Chain(index, {}, metadata["sweeps"], metadata["history"], list(trace))
+        except (zipfile.BadZipFile, EOFError, KeyError, ValueError) as error:
+            raise ValueError(f"{path} is damaged, or is not a checkpoint ({error})") from error
+        changed = [name for name, value in self.settings.items() if settings.get(name) != value]
+        if chain.sweeps > self.length:
+            changed.append("n_draws (it can only grow)")
+        if changed:
+            raise ValueError(
+                f"{path} is from a run that differs in {', '.join(changed)}. "
+                "Restore the setting, or choose another checkpoint folder."
+            )
+        states = [chain.state, *(tile.state for tile in tiles.tiles)]
+        for member, array in arrays.items():
+            owner, name = member.split(".")
+            states[int(owner)][name] = array
+        return chain
+
+    def _path(self, index: int) -> Path:
+        return self.folder / f"chain-{index + 1}.npz"

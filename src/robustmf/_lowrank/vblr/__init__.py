@@ -1,0 +1,1 @@
+"""Variational Bayesian low-rank estimation."""

@@ -1,0 +1,1 @@
+"""Faulty cells in a table."""

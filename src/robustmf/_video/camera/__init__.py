@@ -1,0 +1,1 @@
+"""Where the camera looks, and when the scene changes."""

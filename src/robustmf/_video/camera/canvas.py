@@ -1,0 +1,36 @@
+"""Shots: stretches of a moving camera's frames that fit on one canvas."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from robustmf._video.camera.warps import corners, shifts
+from robustmf._video.model.filters import Shape
+
+# A canvas holds at most this many frames' worth of pixels.
+LARGEST_CANVAS = 1.7
+
+
+class Shot(NamedTuple):
+    frames: range
+    canvas: Shape
+    warps: np.ndarray  # from the canvas into every frame, those of other shots too
+
+
+def shots(warps: np.ndarray, shape: Shape) -> Iterator[Shot]:
+    """Cut the frames where the view has moved or zoomed too far from a shot's first frame."""
+    start, area = 0, shape[0] * shape[1]
+    while start < len(warps):
+        from_first = warps @ np.linalg.inv(warps[start])
+        outline = corners(np.linalg.inv(from_first[start:]), shape)
+        low, high = outline.min(axis=2), outline.max(axis=2)
+        magnified = (high - low + 1).prod(axis=1) < area / LARGEST_CANVAS
+        low, high = np.minimum.accumulate(low), np.maximum.accumulate(high)
+        fits = ((high - low + 1).prod(axis=1) <= area * LARGEST_CANVAS) & ~magnified
+        count = len(fits) if fits.all() else int(fits.argmin())
+        # A quarter-pixel offset blurs the first frame as much as interpolation blurs the others.
+        origin = np.floor(low[count - 1]) - 0.25
+        width, height = np.ceil((high[count - 1] - origin + 1) / 2).astype(int) * 2
+        yield Shot(range(start, start + count), (height, width), from_first @ shifts(origin))
+        start += count

@@ -1,0 +1,1 @@
+"""The files that the video commands write and score."""

@@ -1,0 +1,45 @@
+"""An export's figures, for summary.json and the report."""
+
+from typing import Any
+
+import numpy as np
+
+import robustmf
+from robustmf._video.events import frame_ends
+from robustmf._video.files.export import Export
+from robustmf._video.scale import working_shape
+
+
+def summarise(result: Export, **settings: Any) -> dict[str, Any]:
+    clip, digest = result.clip, result.digest
+    times = np.array(clip.times)
+    height, width = clip.shape[:2]
+    model_height, model_width = working_shape(height, width)
+    tested = [fit["converged"] for fit in digest.fits if fit["converged"] is not None]
+    return {
+        "robustmf_version": robustmf.__version__,
+        "input": clip.name,
+        "frames": len(times),
+        "width": width,
+        "height": height,
+        "color": len(clip.shape) == 3,
+        "dtype": clip.dtype.name,
+        "start": round(times[0], 6),
+        "end": round(frame_ends(times)[-1], 6),
+        "foreground_share": np.mean(result.activity.areas) / (height * width),
+        "events": len(result.events),
+        "cuts": [round(times[first], 6) for first in digest.scene_starts[1:]],
+        "settings": settings,
+        "fit": {
+            "width": model_width,
+            "height": model_height,
+            "windows": len(digest.fits),
+            "converged": all(tested) if tested else None,
+            "most_iterations": max(fit["iterations"] for fit in digest.fits),
+            "highest_rank": max(fit["rank"] for fit in digest.fits),
+            "aligned_frames": digest.aligned_frames,
+        },
+        "seconds": round(result.seconds, 3),
+        "frames_per_second": round(len(times) / result.seconds, 1),
+        "notes": clip.notes,
+    }

@@ -1,0 +1,1 @@
+"""The background, its noise, and the labels of pixels."""

@@ -1,0 +1,253 @@
+import threading
+from fractions import Fraction
+
+import av
+import numpy as np
+import pytest
+from video_files import encode
+
+from robustmf._files.frames.open import open_frames
+
+pytestmark = pytest.mark.filterwarnings("error")
+FINE = {"g": "8", "b": "2M"}
+
+
+def counting(count=20, height=32, width=48):
+    """Frames whose top half's brightness is their index, over noise that takes up bytes."""
+    frames = np.random.default_rng(0).integers(0, 256, (count, height, width, 3), np.uint8)
+    frames[:, : height // 2] = 4 * np.arange(count)[:, None, None, None] + 10
+    return frames
+
+
+def indexes(source):
+    return [round((frame.pixels[:8].mean() - 9.5) / 4) for frame in source.read()]
+
+
+def pixels(source, size=None):
+    return np.stack([frame.pixels for frame in source.read(size)])
+
+
+@pytest.mark.parametrize(
+    ("name", "codec"),
+    [
+        ("a.mp4", "libx264"),
+        ("a.mov", "libx264"),
+        ("a.mkv", "libx264"),
+        ("a.ts", "libx264"),
+        ("a.flv", "libx264"),
+        ("a.h264", "libx264"),
+        ("a.avi", "libx264"),
+        ("a.avi", "mpeg4"),
+        ("a.m2ts", "mpeg2video"),
+        ("a.wmv", "wmv2"),
+        ("a.webm", "libvpx"),
+        ("a.y4m", "rawvideo"),
+    ],
+)
+def test_common_files_give_every_frame_in_order_and_any_span(tmp_path, name, codec):
+    path = encode(tmp_path / name, counting(30, 64, 96), codec, rate=30, options=FINE)
+    source = open_frames(path)
+    assert (source.shape, source.dtype, source.rate) == ((64, 96, 3), np.uint8, 30)
+    assert indexes(source) == list(range(30))
+    assert list(source.times) == pytest.approx(np.arange(30) / 30, abs=1e-3)
+    assert source.length_hint is None or abs(source.length_hint - 30) <= 2
+
+    part = open_frames(path, 0.4, 0.7)
+    assert indexes(part) == list(range(12, 21))
+    assert part.times[0] == pytest.approx(0.4, abs=1e-3)
+
+
+@pytest.mark.parametrize("mirror", [False, True])
+@pytest.mark.parametrize("degrees", [0, 90, 180, 270])
+def test_phone_rotation_and_mirror_are_applied(tmp_path, degrees, mirror):
+    stored = counting(2)
+    path = encode(
+        tmp_path / "phone.mov",
+        stored,
+        "png",
+        "rgb24",
+        prepare=lambda _, stream: stream.set_display_rotation(degrees, hflip=mirror),
+    )
+    upright = np.rot90(stored, degrees // 90, (1, 2))[:, :, :: -1 if mirror else 1]
+    source = open_frames(path)
+    assert source.shape == upright.shape[1:]
+    np.testing.assert_array_equal(pixels(source), upright)
+    half = (source.shape[0] // 2, source.shape[1] // 2)
+    assert pixels(source, half).shape == (2, *half, 3)
+
+
+def test_odd_sizes_are_exact(tmp_path):
+    frames = counting(3, 31, 45)
+    path = encode(tmp_path / "odd.mkv", frames, "ffv1", "bgr0")
+    np.testing.assert_array_equal(pixels(open_frames(path)), frames)
+
+
+def test_scaling_averages_areas(tmp_path):
+    frames = counting(2)[..., 0]
+    path = encode(tmp_path / "grey.mkv", frames, "ffv1", "gray", given="gray")
+    expected = frames.reshape(2, 8, 4, 12, 4).mean((2, 4))
+    for source in (path, frames, frames.astype(np.uint16), frames.astype(float)):
+        np.testing.assert_allclose(pixels(open_frames(source), (8, 12)), expected, atol=1)
+
+
+@pytest.mark.parametrize("name", ["vfr.mp4", "vfr.mkv"])
+def test_variable_frame_rate_keeps_its_times(tmp_path, name):
+    times = np.array([0, 0.03, 0.07, 0.5, 0.52, 1.9])
+    source = open_frames(encode(tmp_path / name, counting(6), times=times))
+    assert indexes(source) == list(range(6))
+    assert list(source.times) == pytest.approx(times)
+
+
+def test_joined_recordings_go_forward_in_time(tmp_path):
+    part = encode(tmp_path / "part.ts", counting(10)).read_bytes()
+    (tmp_path / "joined.ts").write_bytes(part + part)
+    source = open_frames(tmp_path / "joined.ts")
+    assert indexes(source) == [*range(10)] * 2
+    assert list(source.times) == pytest.approx(np.arange(20) / 25)
+
+
+@pytest.mark.parametrize(
+    ("name", "codec", "muxing"),
+    [
+        ("cut.mkv", "libx264", {}),
+        ("cut.webm", "libvpx", {}),
+        ("cut.avi", "mpeg4", {}),
+        ("cut.mp4", "libx264", {"movflags": "faststart"}),
+    ],
+)
+def test_a_truncated_file_keeps_what_decodes_and_says_how_much_is_lost(
+    tmp_path, name, codec, muxing
+):
+    path = encode(
+        tmp_path / name, counting(50), codec, options=FINE | {"bf": "0"}, container_options=muxing
+    )
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
+    source = open_frames(path)
+    with pytest.warns(UserWarning, match="cut short"):
+        kept = indexes(source)
+    assert 15 < len(kept) < 45
+    assert kept == list(range(len(kept)))
+    assert f"about {50 - len(kept)} frames are lost" in source.notes[0]
+
+
+def test_an_mp4_without_its_index_says_so(tmp_path):
+    path = encode(tmp_path / "cut.mp4", counting())
+    path.write_bytes(path.read_bytes()[:3000])
+    with pytest.raises(ValueError, match="before its index was written"):
+        open_frames(path)
+
+
+def add_sound(file, seconds):
+    stream = file.add_stream("aac" if file.format.name != "wav" else "pcm_s16le", 8000)
+    silence = av.AudioFrame.from_ndarray(np.zeros((1, 8000 * seconds), np.int16), "s16", "mono")
+    silence.sample_rate, silence.pts, silence.time_base = 8000, 0, Fraction(1, 8000)
+    file.mux(stream.encode(silence) + stream.encode())
+
+
+@pytest.mark.parametrize("name", ["long.mp4", "long.mkv"])
+def test_sound_that_outlasts_the_pictures_is_not_a_loss(tmp_path, name):
+    path = encode(tmp_path / name, counting(), prepare=lambda file, _: add_sound(file, 3))
+    source = open_frames(path)
+    assert indexes(source) == list(range(20))
+    assert source.notes == []
+
+
+def test_sixteen_bits_are_exact(tmp_path):
+    frames = np.random.default_rng(0).integers(7000, 7400, (3, 16, 24), np.uint16)
+    path = encode(tmp_path / "thermal.mkv", frames, "ffv1", "gray16le", given="gray16le")
+    source = open_frames(path)
+    assert (source.shape, source.dtype) == ((16, 24), np.uint16)
+    np.testing.assert_array_equal(pixels(source), frames)
+    expected = frames.reshape(3, 8, 2, 12, 2).mean((2, 4))
+    np.testing.assert_allclose(pixels(source, (8, 12)), expected, atol=1)
+
+
+def test_ten_bit_colour_keeps_its_levels(tmp_path):
+    ramp = np.broadcast_to(np.linspace(20_000, 24_000, 64).astype(np.uint16)[:, None], (16, 64, 3))
+    path = encode(tmp_path / "hdr.mkv", [ramp], "ffv1", "yuv420p10le", given="rgb48le")
+    found = pixels(open_frames(path))[0]
+    assert len(np.unique(found[..., 1])) > 48
+    np.testing.assert_allclose(found, ramp, rtol=0.01)
+
+
+def test_a_change_of_size_is_named_and_can_be_avoided(tmp_path):
+    first = encode(tmp_path / "a.h264", counting(10)).read_bytes()
+    second = encode(tmp_path / "b.h264", counting(10, 48, 64)).read_bytes()
+    path = tmp_path / "both.h264"
+    path.write_bytes(first + second)
+    with pytest.raises(ValueError, match=r"changes size at 0.400 s, from 48 x 32 to 64 x 48"):
+        pixels(open_frames(path))
+    assert pixels(open_frames(path, end=0.4)).shape == (10, 32, 48, 3)
+    assert pixels(open_frames(path, start=0.4)).shape == (10, 48, 64, 3)
+
+
+@pytest.mark.parametrize("name", ["song.mp4", "song.wav"])
+def test_sound_alone_is_refused(tmp_path, name):
+    with av.open(str(tmp_path / name), "w") as file:
+        add_sound(file, 1)
+    with pytest.raises(ValueError, match="sound but no video"):
+        open_frames(tmp_path / name)
+
+
+@pytest.mark.parametrize("name", ["notes.txt", "notes.nfo", "notes.mp4", "notes.avi", "notes"])
+@pytest.mark.parametrize("content", ["", "Some words about a film.\n" * 500])
+def test_text_is_not_video(tmp_path, name, content):
+    (tmp_path / name).write_text(content)
+    with pytest.raises(ValueError, match="not a video"):
+        open_frames(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    "listing",
+    [
+        "ffconcat version 1.0\nfile other.ts\n",
+        "#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\nother.ts\n#EXT-X-ENDLIST\n",
+    ],
+)
+@pytest.mark.parametrize("name", ["list.mp4", "list.m3u8"])
+def test_a_playlist_does_not_open_other_files(tmp_path, monkeypatch, listing, name):
+    monkeypatch.chdir(tmp_path)
+    encode(tmp_path / "other.ts", counting())
+    (tmp_path / name).write_text(listing)
+    with pytest.raises(ValueError, match="not a video"):
+        open_frames(name)
+
+
+@pytest.mark.parametrize("name", ["2024-01-01T12:30:00.mp4", "p%d.mp4", "café 1.MP4"])
+def test_a_name_is_only_a_name(tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    encode(tmp_path / "plain.mp4", counting(5)).rename(name)
+    assert indexes(open_frames(name)) == list(range(5))
+
+
+def test_latin_1_metadata(tmp_path):
+    path = encode(
+        tmp_path / "old.avi",
+        counting(5),
+        "mpeg4",
+        prepare=lambda file, _: file.metadata.update(title="cafe"),
+    )
+    path.write_bytes(path.read_bytes().replace(b"cafe", b"caf\xe9"))
+    assert b"caf\xe9" in path.read_bytes()
+    assert indexes(open_frames(path)) == list(range(5))
+
+
+def test_bad_spans_and_arrays(tmp_path):
+    path = encode(tmp_path / "a.mp4", counting(5))
+    for source in (path, counting(5)):
+        with pytest.raises(ValueError, match="no frames from 9 s on"):
+            pixels(open_frames(source, 9))
+        with pytest.raises(ValueError, match="before the end"):
+            open_frames(source, 2, 1)
+    with pytest.raises(ValueError, match=r"shape \(4, 4\)"):
+        open_frames(np.zeros((4, 4)))
+    with pytest.raises(FileNotFoundError, match=r"gone\.mp4"):
+        open_frames(tmp_path / "gone.mp4")
+
+
+def test_stopping_early_leaves_no_thread(tmp_path):
+    before = threading.active_count()
+    frames = open_frames(encode(tmp_path / "a.mp4", counting(60))).read()
+    next(frames)
+    frames.close()
+    assert threading.active_count() == before
