@@ -40,10 +40,15 @@ def test_links_lead_to_files_and_headings(page):
             assert anchor in [re.sub(r"[^\w -]", "", t).lower().replace(" ", "-") for t in titles]
 
 
+def named(name, text):
+    """Whether the whole name is there: "SPCP" does not name "PCP", nor "--fill-only" "--fill"."""
+    return re.search(rf"(?<![\w-]){re.escape(name)}(?![\w-])", text)
+
+
 def test_the_references_name_every_public_name_and_option():
     api, cli = ((ROOT / "docs" / name).read_text("utf-8") for name in ("api.md", "cli.md"))
-    assert [name for name in robustmf.__all__ if name not in api] == []
+    assert [name for name in robustmf.__all__ if not named(name, api)] == []
     commands = typer.main.get_command(app).commands.values()
     options = {p.opts[0] for c in commands for p in c.params if p.opts[0].startswith("--")}
     assert options
-    assert [o for o in options if o not in cli and f"--no-{o[2:]}" not in cli] == []
+    assert [o for o in options if not named(o, cli) and not named(f"--no-{o[2:]}", cli)] == []

@@ -1,8 +1,10 @@
 """Saved models keep opening. Run this file to write the files of a new class or format version."""
 
 import json
+import sys
 import zipfile
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,14 +13,15 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import NotFittedError
 
 import robustmf
-from robustmf._files.saving import FORMAT_VERSION, SaveMixin
+from robustmf._engine import state
+from robustmf._files.saving import FORMAT_VERSION, SavedEstimator, SaveMixin
 from robustmf.datasets import make_boolean, make_low_rank
 
 SAVED = Path(__file__).parent / "saved"
 CLASSES = [
     name
     for name in robustmf.__all__
-    if isinstance(kind := getattr(robustmf, name), type) and issubclass(kind, SaveMixin)
+    if isinstance(kind := getattr(robustmf, name), type) and issubclass(kind, SavedEstimator)
 ]
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -54,11 +57,12 @@ def results(model, new):
     return {name: array for name, array in arrays.items() if array.dtype.kind in "biuf"}
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
-@pytest.mark.parametrize("name", CLASSES)
-def test_a_file_of_each_format_gives_the_results_that_it_gave(name, version):
-    model = robustmf.load(SAVED / f"{name}-{version}.npz")
-    with np.load(SAVED / f"{name}-{version}-results.npz") as file:
+@pytest.mark.parametrize("path", sorted(SAVED.glob("*-[0-9].npz")), ids=lambda path: path.stem)
+def test_a_file_of_each_format_gives_the_results_that_it_gave(path, tmp_path):
+    name = path.stem.split("-")[0]
+    robustmf.load(path).save(tmp_path / "again.npz")
+    model = robustmf.load(tmp_path / "again.npz")
+    with np.load(path.with_stem(f"{path.stem}-results")) as file:
         wanted = dict(file)
     found = results(model, wanted.pop("new"))
     assert type(model).__name__ == name
@@ -69,6 +73,9 @@ def test_a_file_of_each_format_gives_the_results_that_it_gave(name, version):
 @pytest.mark.parametrize("name", CLASSES)
 def test_a_round_trip_loses_nothing(name, tmp_path):
     model, new = fitted(name)
+    assert set(vars(model)) - set(model.get_params()) <= set(model._state)
+    public = [key for key in dir(model) if key.endswith("_") and not key.startswith("_")]
+    assert [key for key in public if f"\n{key}\n    " not in model.__doc__] == []
     model.save(tmp_path / "model")
     loaded = robustmf.load(tmp_path / "model")
     assert [path.name for path in tmp_path.iterdir()] == ["model"]
@@ -80,13 +87,49 @@ def test_a_round_trip_loses_nothing(name, tmp_path):
         assert_array_equal(found[key], array, strict=True, err_msg=key)
 
 
+@state.record("test.span")
+class Span(NamedTuple):
+    low: float
+    high: np.ndarray
+
+
+class Wrapper(SaveMixin):
+    """Not an estimator."""
+
+    _inner: robustmf.RobustPCA = state.fitted("A model within a model.")
+    spans_: list[Span] = state.fitted("Records.")
+
+    def __init__(self, size):
+        self.size = size
+
+
+def test_a_state_may_hold_models_and_records_and_nothing_undeclared_is_kept(tmp_path):
+    wrapper = Wrapper(3)
+    wrapper._inner, new = fitted("RobustPCA")
+    wrapper._inner.set_output(transform="pandas")
+    wrapper.spans_, wrapper.scratch = [Span(-np.inf, np.arange(3))], object()
+    wrapper.save(tmp_path / "model.npz")
+    loaded = robustmf.load(tmp_path / "model.npz")
+    assert set(vars(loaded)) == {"size", "_inner", "spans_"}
+    assert (loaded.size, loaded.spans_[0].low, loaded.spans_[0].high.sum()) == (3, -np.inf, 3)
+    assert loaded._inner.transform(labelled(new)).equals(wrapper._inner.transform(labelled(new)))
+
+
+def test_a_model_saved_for_cuda_runs_without_a_gpu(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "cupy", None)
+    model, new = fitted("RobustPCA")
+    wanted = model.transform(labelled(new))
+    model.set_params(device="cuda").save(tmp_path / "model.npz")
+    assert_array_equal(robustmf.load(tmp_path / "model.npz").transform(labelled(new)), wanted)
+
+
 def test_a_failed_save_leaves_the_old_file(tmp_path):
     path = tmp_path / "model.npz"
     path.write_bytes(b"old")
     with pytest.raises(NotFittedError):
         robustmf.RobustPCA().save(path)
     model, _ = fitted("RobustPCA")
-    model.note = object()
+    model.history_ = object()
     with pytest.raises(TypeError, match="cannot be saved"):
         model.save(path)
     assert [file.read_bytes() for file in tmp_path.iterdir()] == [b"old"]

@@ -19,17 +19,20 @@ from robustmf._boolean.cells import Cells
 from robustmf._boolean.gibbs import posterior
 from robustmf._boolean.gibbs.posterior import Fit
 from robustmf._boolean.inputs import binary_cells
-from robustmf._engine.backends.threads import single_threaded_blas
 from robustmf._engine.driver import Run
 from robustmf._engine.memory import require_memory
 from robustmf._engine.progress import progress_bars
 from robustmf._engine.rollback import all_or_nothing
-from robustmf._files.saving import SaveMixin
+from robustmf._engine.state import fitted
+from robustmf._engine.types import Floats, Mask
+from robustmf._files.saving import SavedEstimator
 
 COUNT = Interval(Integral, 1, None, closed="left")
 
 
-class BooleanModel(SaveMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+class BooleanModel(
+    SavedEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
+):
     """A cell is 1 if a pattern shows in it, or if the background of its row and column fires."""
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
@@ -47,8 +50,26 @@ class BooleanModel(SaveMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
     max_iter: int
     random_state: Any
     verbose: bool
-    row_names_: np.ndarray | None
-    column_names_: np.ndarray | None
+
+    n_components_: int = fitted("The number of patterns.")
+    memberships_: Mask = fitted("Rows x patterns: the rows of each pattern, largest first.")
+    components_: Mask = fitted("Patterns x columns: the columns of each pattern.")
+    membership_probability_: Floats = fitted("The probability of each of `memberships_`.")
+    component_probability_: Floats = fitted("The probability of each of `components_`.")
+    row_bias_: Floats = fitted("The background fires in a cell with this times `column_bias_`.")
+    column_bias_: Floats = fitted("Each column's factor of the background.")
+    dropout_: Floats = fitted("The chance that each pattern fails to show in one of its cells.")
+    flip_: float = fitted("The chance of a stray one where no pattern is.")
+    row_names_: np.ndarray | None = fitted("X's row labels as text, if it was a DataFrame.")
+    column_names_: np.ndarray | None = fitted("X's column labels as text, if it was a DataFrame.")
+    history_: dict[str, list[float]] = fitted("Figures of the best fit, one for each iteration.")
+    n_iter_: int = fitted("The number of iterations of the best fit.")
+    converged_: bool = fitted("Whether the best fit met its stopping rule.")
+    _row_prior: Any = fitted("The prior of a new row's bias, if rows have one.")
+    _other_fits: list[Any] = fitted("The other fits that `cell_probability` averages.")
+    _column_excess: Floats = fitted("How far each pattern's ones exceed each column's background.")
+    _density: Floats = fitted("Each pattern's share of ones.")
+    _background: Floats = fitted("The share of ones that the background would give each pattern.")
 
     def _fit(self, cells: Cells, rng: np.random.RandomState) -> list[tuple[Fit, Run]]:
         """Return the fits to average in predictions. The first gives the patterns."""
@@ -68,7 +89,7 @@ class BooleanModel(SaveMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
                 f"n_components={self.n_components} is more patterns than X can need: "
                 f"n_samples={cells.shape[0]}, n_features={cells.shape[1]}"
             )
-        with progress_bars(bool(self.verbose)), single_threaded_blas():
+        with progress_bars(bool(self.verbose)):
             (best, run), *others = self._fit(cells, check_random_state(self.random_state))
         self._set_patterns(best)
         self._describe_patterns(cells)
@@ -81,7 +102,7 @@ class BooleanModel(SaveMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
         )
         if not run.converged:
             message = f"{type(self).__name__} was still changing after max_iter={self.max_iter}"
-            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+            warnings.warn(message, ConvergenceWarning, stacklevel=4)
 
     def reconstruct(self, rows: Any = None, columns: Any = None) -> np.ndarray:
         """Whether some pattern covers each cell: the matrix without background or noise.

@@ -46,20 +46,6 @@ class BooleanMF(BooleanModel):
         Searches run at once; None is one for each core. The result does not depend on it.
     verbose : bool
         Show progress.
-
-    Attributes
-    ----------
-    memberships_, membership_probability_ : arrays of rows x patterns
-    components_, component_probability_ : arrays of patterns x columns
-        Largest pattern first.
-    row_bias_, column_bias_ : arrays
-        The background fires in a cell with the product of the two.
-    dropout_ : array
-        The chance that each pattern fails to show in one of its cells.
-    flip_ : float
-        The chance of a stray one where no pattern is.
-    row_names_, column_names_ : arrays of str, or None if X was not a DataFrame
-    n_components_, n_iter_, converged_, history_
     """
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {

@@ -1,5 +1,6 @@
 """How functions are compiled: lazily, without the GIL, and cached on disk."""
 
+import ast
 import hashlib
 import inspect
 import sys
@@ -35,14 +36,26 @@ def compiled(function: Function) -> Function:
 
 
 @cache
-def _source_digest(module_name: str) -> str:
-    """Hash a module's source with that of every robustmf module that it imports from."""
-    module = sys.modules[module_name]
-    homes = {
-        value.__name__ if inspect.ismodule(value) else getattr(value, "__module__", None)
-        for value in vars(module).values()
-    }
-    imported = sorted(h for h in homes if h and h.startswith("robustmf.") and h != module_name)
-    digest = hashlib.sha256(Path(inspect.getfile(module)).read_bytes())
-    digest.update("".join(map(_source_digest, imported)).encode())
-    return digest.hexdigest()[:10]
+def _source_digest(module: str) -> str:
+    """Hash a module's source with that of every robustmf module that it depends on."""
+    found = [module]
+    for name in found:
+        found += [other for other in _imports(name) if other not in found]
+    return hashlib.sha256(b"".join(map(_source, sorted(found)))).hexdigest()[:10]
+
+
+@cache
+def _imports(module: str) -> list[str]:
+    """Read from the source: an imported constant is compiled in, and does not know its module."""
+    names = set()
+    for node in ast.parse(_source(module)).body:
+        if isinstance(node, ast.Import):
+            names |= {alias.name for alias in node.names}
+        elif isinstance(node, ast.ImportFrom):
+            names |= {f"{node.module}", *(f"{node.module}.{alias.name}" for alias in node.names)}
+    return [name for name in names if name.startswith("robustmf.") and name in sys.modules]
+
+
+@cache
+def _source(module: str) -> bytes:
+    return Path(inspect.getfile(sys.modules[module])).read_bytes()

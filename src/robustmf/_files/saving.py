@@ -1,5 +1,7 @@
 """Saved models: an npz file of arrays, with everything else as JSON. Nothing is pickled."""
 
+import dataclasses
+import inspect
 import json
 import math
 from os import PathLike
@@ -8,21 +10,24 @@ from typing import Any
 from zipfile import ZipFile
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
 import robustmf
+from robustmf._engine.backends.cluster import is_lazy
+from robustmf._engine.backends.cuda import has_gpu, is_on_device
+from robustmf._engine.backends.threads import EntryPoints
 from robustmf._engine.memory import require_memory
+from robustmf._engine.portable import to_host
+from robustmf._engine.state import MODELS, RECORDS, Stateful, fitted
 from robustmf._files.outputs import staged
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
-class SaveMixin:
-    """Gives an estimator `save`. Its attributes must be arrays, plain data or nests of them."""
+class SaveMixin(Stateful, EntryPoints):
+    """The base of every model. `save` keeps the arguments of `__init__` and the `fitted` state."""
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the fitted model to `path`, whole or not at all. `robustmf.load` reads it."""
-        check_is_fitted(self)
         path = Path(path)
         if path.is_dir():
             raise IsADirectoryError(f"{path} is a folder; name a file, as in {path / 'model.npz'}")
@@ -30,22 +35,32 @@ class SaveMixin:
         metadata = {
             "format_version": FORMAT_VERSION,
             "robustmf_version": robustmf.__version__,
-            "class": type(self).__name__,
-            "attributes": _encode(self._saved_attributes(), arrays),
+            **_encode_model(self, arrays),
         }
         arrays["metadata"] = np.frombuffer(json.dumps(metadata).encode(), np.uint8)
         with staged(path.parent) as stage, (stage / path.name).open("wb") as file:
             np.savez(file, allow_pickle=False, **arrays)
 
-    def _saved_attributes(self) -> dict[str, Any]:
-        attributes = dict(vars(self))
-        if not isinstance(attributes.get("random_state", 0), int | np.integer):
-            attributes["random_state"] = None
-        return attributes
+
+class SavedEstimator(SaveMixin):
+    """A model that is a scikit-learn estimator: it also keeps what scikit-learn records on it."""
+
+    n_features_in_: int = fitted("The number of columns of X.")
+    feature_names_in_: np.ndarray = fitted("X's column labels, if all are text.", optional=True)
+    _column_labels: list[str] | None = fitted("Labels that are not text.", optional=True)
+    _sklearn_output_config: dict[str, str] = fitted("What `set_output` chose.", optional=True)
 
 
 def load(path: str | PathLike[str]) -> Any:
-    """Read a model that `model.save` wrote."""
+    """Read a model that `model.save` wrote. One made for CUDA runs on the CPU if there is no GPU.
+
+    Examples
+    --------
+    >>> X = robustmf.datasets.make_low_rank(100, 10, 2, random_state=0).matrix
+    >>> robustmf.RobustPCA().fit(X).save("model.npz")
+    >>> robustmf.load("model.npz").n_components_
+    2
+    """
     damaged = f"{path} is not a saved robustmf model, or it is damaged"
     with Path(path).open("rb") as file:
         try:
@@ -54,7 +69,7 @@ def load(path: str | PathLike[str]) -> Any:
             with np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
                 metadata = json.loads(arrays["metadata"].tobytes())
                 newer = metadata["format_version"] > FORMAT_VERSION
-                model = None if newer else _rebuild(metadata, arrays)
+                model = None if newer else _decode_model(metadata, arrays)
         except MemoryError:
             raise
         except Exception as error:  # Damaged bytes surface as a dozen kinds of error.
@@ -67,26 +82,72 @@ def load(path: str | PathLike[str]) -> Any:
     return model
 
 
-def _rebuild(metadata: dict[str, Any], arrays: Any) -> Any:
-    kind = getattr(robustmf, metadata["class"], None)
-    if not (isinstance(kind, type) and issubclass(kind, SaveMixin)):
-        raise ValueError(f"there is no model called {metadata['class']!r}")
-    model = kind()
-    vars(model).update(_decode(metadata["attributes"], arrays))
-    check_is_fitted(model, msg="its %(name)s holds no fit")
+def _encode_model(model: Stateful, arrays: dict[str, Any]) -> dict[str, Any]:
+    if missing := _missing(model):
+        from sklearn.exceptions import NotFittedError
+
+        raise NotFittedError(f"{type(model).__name__} is not fitted yet: it has no {missing[0]}")
+    parameters = {name: getattr(model, name) for name in inspect.signature(type(model)).parameters}
+    if isinstance(parameters.get("random_state"), np.random.RandomState | np.random.Generator):
+        parameters["random_state"] = None
+    # What lies on a cluster is left out, as saving it would collect the matrix.
+    state = {
+        _key(name): vars(model)[name]
+        for name in model._state
+        if name in vars(model) and not is_lazy(vars(model)[name])
+    }
+    return {
+        "class": type(model).__name__,
+        "parameters": _encode(parameters, arrays),
+        "state": _encode(state, arrays),
+    }
+
+
+def _decode_model(saved: dict[str, Any], arrays: Any) -> Stateful:
+    name = saved["class"]
+    kind = getattr(robustmf, name, None) or MODELS.get(name)
+    if not (isinstance(kind, type) and issubclass(kind, Stateful)):
+        raise ValueError(f"there is no model called {name!r}")
+    if saved.get("format_version") == 1:
+        attributes = kind._from_format_1(_decode(saved["attributes"], arrays))
+    else:
+        names = {_key(name): name for name in kind._state}
+        state = {names[key]: value for key, value in _decode(saved["state"], arrays).items()}
+        attributes = _decode(saved["parameters"], arrays) | state
+    if attributes.get("device") == "cuda" and not has_gpu():
+        attributes["device"] = "cpu"
+    parameters = inspect.signature(kind).parameters
+    model = kind(**{name: attributes[name] for name in parameters if name in attributes})
+    vars(model).update({name: attributes[name] for name in kind._state if name in attributes})
+    if missing := _missing(model):
+        raise ValueError(f"its {name} has no {_key(missing[0])}")
     return model
+
+
+def _key(attribute: str) -> str:
+    return attribute.removeprefix("_")
+
+
+def _missing(model: Stateful) -> list[str]:
+    required = (name for name, declared in model._state.items() if not declared.optional)
+    return [name for name in required if name not in vars(model)]
 
 
 def _encode(value: Any, arrays: dict[str, Any]) -> Any:
     """Turn a value into JSON, tagging what JSON lacks and moving arrays into `arrays`."""
+    if name := next((name for name, kind in RECORDS.items() if type(value) is kind), None):
+        fields = getattr(value, "_fields", None) or [f.name for f in dataclasses.fields(value)]
+        return {"record": name, "fields": _encode({f: getattr(value, f) for f in fields}, arrays)}
     match value:
-        case np.ndarray() if value.dtype == object:
+        case Stateful():
+            return {"model": _encode_model(value, arrays)}
+        case np.ndarray(ndim=1) if value.dtype == object:
             return {"objects": _encode(value.tolist(), arrays)}
         case np.ndarray() | np.generic():
             name = f"array_{len(arrays)}"
             arrays[name] = value
             return {"array" if isinstance(value, np.ndarray) else "scalar": name}
-        case dict():
+        case dict() if all(isinstance(key, str) for key in value):
             return {"dict": {key: _encode(item, arrays) for key, item in value.items()}}
         case tuple():
             return {"tuple": _encode(list(value), arrays)}
@@ -98,13 +159,19 @@ def _encode(value: Any, arrays: dict[str, Any]) -> Any:
             return value
         case PathLike():
             return str(value)
-        case _ if hasattr(value, "to_numpy"):  # A parameter that was given as a pandas Series.
+        case _ if is_on_device(value):
+            return _encode(to_host(value), arrays)
+        case _ if hasattr(value, "to_numpy") and len(value.shape) == 1:  # a Series
             return _encode(value.to_numpy(), arrays)
     raise TypeError(f"a {type(value).__name__} cannot be saved with a model")
 
 
 def _decode(value: Any, arrays: Any) -> Any:
     match value:
+        case {"model": model}:
+            return _decode_model(model, arrays)
+        case {"record": name, "fields": fields}:
+            return RECORDS[name](**_decode(fields, arrays))
         case {"objects": items}:
             return np.fromiter(_decode(items, arrays), object)
         case {"array": name}:

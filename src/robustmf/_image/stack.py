@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from robustmf._engine.backends.threads import single_threaded_blas, thread_map
+from robustmf._engine.backends.threads import entry_point, single_threaded_blas, thread_map
 from robustmf._engine.driver import Record, Run, iterate
 from robustmf._engine.least_squares import Factor, Prior, equations, solve
 from robustmf._engine.memory import require_memory
@@ -57,6 +57,7 @@ class _State(NamedTuple):
     mask: np.ndarray  # pictures x height x width
 
 
+@entry_point
 def separate_images(
     images: Any, n_components: int | None = None, *, n_jobs: int | None = None
 ) -> SeparatedImages:

@@ -25,8 +25,10 @@ from robustmf._engine.driver import Run
 from robustmf._engine.portable import Array, to_host
 from robustmf._engine.progress import progress_bars
 from robustmf._engine.rollback import all_or_nothing
+from robustmf._engine.state import fitted
+from robustmf._engine.types import Floats, Mask
 from robustmf._engine.validation import float_type, real_matrix, require_local
-from robustmf._files.saving import SaveMixin
+from robustmf._files.saving import SavedEstimator
 
 
 class Decomposition(NamedTuple):
@@ -37,7 +39,9 @@ class Decomposition(NamedTuple):
     outlier_mask: Any
 
 
-class LowRankModel(SaveMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+class LowRankModel(
+    SavedEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
+):
     """X is `coordinates_ @ components_ + mean_`, plus noise, plus outliers.
 
     A model implements `_fit` and `_project`, both in standard units.
@@ -56,15 +60,26 @@ class LowRankModel(SaveMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
     _working_copies: ClassVar[int] = 4
     # Whether `_fit` needs only passes over the tiles, and so can run on a cluster.
     _distributable: ClassVar[bool] = False
-    # The attributes that describe the fitted rows. New rows do not need them.
-    _results: ClassVar[tuple[str, ...]] = ("coordinates_", "outlier_score_", "outlier_mask_")
 
     n_jobs: int | None
     verbose: bool
-    coordinates_: Array
-    outlier_score_: Array
-    outlier_mask_: Array
-    _column_labels: list[str] | None = None  # Labels that are not text; see `validated`.
+
+    n_components_: int = fitted("The rank, not counting the mean.")
+    components_: Floats = fitted("The components, as (n_components_, n_features), in X's units.")
+    mean_: Floats = fitted("Each feature's mean, outliers aside.")
+    coordinates_: Floats = fitted("Each row's place along `components_`.", per_row=True)
+    outlier_score_: Floats = fitted("The log-odds that each cell is an outlier.", per_row=True)
+    outlier_mask_: Mask = fitted("The cells whose `outlier_score_` is above 0.", per_row=True)
+    noise_: Floats = fitted("Each feature's standard deviation about `low_rank_`, outliers aside.")
+    center_: Floats = fitted("Each feature's robust centre. Fitting is in standard units.")
+    scale_: Floats = fitted("Each feature's robust spread, which is one standard unit.")
+    history_: dict[str, list[float]] = fitted("Figures of the fit, one for each iteration.")
+    n_iter_: int = fitted("The number of iterations that were run.")
+    converged_: bool = fitted("Whether the fit met its stopping rule.")
+    _dtype: str = fitted("The float type of the results.")
+    _resolution: Array = fitted("The noise that rounding alone gives each feature.")
+    _loadings: Array = fitted("`components_` in standard units.")
+    _offset: Array = fitted("`mean_` in standard units.")
 
     def _fit(self, tiles: Tiles) -> None:
         """Call `_set_factors` and `_set_run`, and set `outlier_score_` and `outlier_mask_`."""
@@ -94,7 +109,7 @@ class LowRankModel(SaveMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
                 f"n_components={rank} is above the largest rank that X can have: "
                 f"n_samples={X.shape[0]}, n_features={X.shape[1]}"
             )
-        with progress_bars(bool(self.verbose)), single_threaded_blas():
+        with progress_bars(bool(self.verbose)):
             tiles = placed_tiles(X, self._device, self.n_jobs, self._working_copies)
             self._dtype = float_type(X).name
             self.center_, self.scale_, self._resolution = tiles.scaling
@@ -193,7 +208,7 @@ class LowRankModel(SaveMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
             tile.data = np.pad(tile.data, ((0, 0), (0, -rows % VECTOR)), constant_values=np.nan)
             return [to_host(part).T[:rows] for part in model._project(tile)[:parts]]
 
-        with single_threaded_blas():
+        with single_threaded_blas():  # A Dask worker comes here by no public method.
             blocks = thread_imap(project, range(0, len(X), width), n_jobs)
             results = [np.concatenate(part) for part in zip(*blocks, strict=True)]
         results[0] = results[0].astype(float_type(X))
@@ -220,14 +235,12 @@ class LowRankModel(SaveMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
 
     def _without_results(self) -> Self:
         model = copy.copy(self)
-        for name in self._results:
+        for name in self._per_row():
             model.__dict__.pop(name, None)
         return model
 
-    def _saved_attributes(self) -> dict[str, Any]:
-        """What lies on a cluster is left out, as saving it would collect the matrix."""
-        attributes = super()._saved_attributes()
-        return {name: value for name, value in attributes.items() if not is_lazy(value)}
+    def _per_row(self) -> list[str]:
+        return [name for name, declared in self._state.items() if declared.per_row]
 
     @property
     def _device(self) -> str:
@@ -249,7 +262,7 @@ class LowRankModel(SaveMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
         self.history_, self.n_iter_, self.converged_ = run.history, run.n_iter, run.converged
         if not run.converged:
             message = f"{type(self).__name__} did not converge in {run.n_iter} iterations"
-            warnings.warn(f"{message}; raise max_iter or tol", ConvergenceWarning, stacklevel=5)
+            warnings.warn(f"{message}; raise max_iter or tol", ConvergenceWarning, stacklevel=6)
 
     def _requested_rank(self) -> int | None:
         rank = getattr(self, "n_components", "auto")

@@ -12,6 +12,7 @@ import numpy as np
 from robustmf._engine.backends.tiles import Tile, Tiles
 from robustmf._engine.portable import Array
 from robustmf._engine.spectral import View
+from robustmf._engine.state import record
 
 Shared = tuple[Any, ...]
 
@@ -28,6 +29,7 @@ _GEOMETRIC_SHARE = 0.28
 _LOG_PEAKS = math.lgamma(DOF / 2) - math.lgamma((DOF + 1) / 2) + math.log(DOF / math.pi) / 2
 
 
+@record("flags")
 class Flags(NamedTuple):
     noise: Array  # the inliers' squared scale, for each feature
     rate: float  # of outliers among the observed cells

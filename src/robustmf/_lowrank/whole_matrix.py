@@ -6,6 +6,7 @@ import numpy as np
 
 from robustmf._engine.backends.tiles import Tiles
 from robustmf._lowrank.flagged import FlaggedModel
+from robustmf._lowrank.flags import Flags
 from robustmf._lowrank.pilot import FLAG_REACH
 
 
@@ -23,6 +24,6 @@ class ResidualScoredModel(FlaggedModel):
         """`residual` is (features, samples); `noise` is a column of standard deviations."""
         far, seen = abs(residual) > FLAG_REACH * noise, residual == residual
         self.outlier_rate_ = min(float(far.sum() + 0.05) / float(seen.sum() + 1), 0.5)
-        self._flags = noise[:, 0] ** 2, self.outlier_rate_
+        self._flags = Flags(noise[:, 0] ** 2, self.outlier_rate_)
         self.noise_ = noise[:, 0] * self.scale_
         self.outlier_score_, self.outlier_mask_ = (part.T for part in self._judge(residual))

@@ -9,8 +9,9 @@ import numpy as np
 from robustmf._engine.backends.cuda import require_gpu
 from robustmf._engine.backends.threads import thread_count
 from robustmf._files.images import resized
+from robustmf._lowrank.methods import METHODS
 from robustmf._video.model.filters import Shape
-from robustmf._video.window import DEFAULT_METHOD, METHODS, Settings
+from robustmf._video.window import DEFAULT_METHOD, Settings
 
 
 def strictness_of(sensitivity: float) -> float:

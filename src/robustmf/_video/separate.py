@@ -9,6 +9,7 @@ import numpy as np
 
 from robustmf._engine.backends.cluster import is_lazy
 from robustmf._engine.backends.cuda import is_on_device
+from robustmf._engine.backends.threads import entry_point
 from robustmf._engine.memory import require_memory
 from robustmf._engine.progress import progress_bars, report
 from robustmf._files.frames.open import open_frames
@@ -91,6 +92,7 @@ def _open(source: Any, start: float | None, end: float | None, device: str) -> F
     return open_frames(source, start, end, rate=None if isinstance(clip, VideoFile) else 1)
 
 
+@entry_point
 def separate_video(
     source: Any,
     *,

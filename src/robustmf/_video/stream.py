@@ -11,6 +11,7 @@ import numpy as np
 
 from robustmf._engine.backends.cluster import current_client
 from robustmf._engine.backends.jobs import job_map
+from robustmf._engine.backends.threads import entry_point
 from robustmf._video.camera.cuts import numbered_by_scene
 from robustmf._video.chunk import Chunk
 from robustmf._video.model.filters import Shape
@@ -28,6 +29,7 @@ _CHUNK_FRAMES, _CHUNK_PIXELS = 32, 1 << 24
 _WINDOWS_ON_THREADS = 3
 
 
+@entry_point
 def separate_stream(
     frames: Iterable[np.ndarray],
     *,

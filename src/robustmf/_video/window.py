@@ -17,7 +17,6 @@ from robustmf._video.model.levels import Levels
 from robustmf._video.model.scene import Frames, Scene, warps_of
 
 DEFAULT_METHOD = "RobustPCA"
-METHODS = (DEFAULT_METHOD, "PRMF", "BRMF", "MBRMF", "PCP", "SPCP", "DECOLOR", "BRPCA", "VBLR")
 SAMPLE = 32
 # Log-odds are kept in a byte, as so many steps to the unit.
 STEPS = 16

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from robustmf._lowrank.methods import METHODS
 from robustmf.cli import table_options as shared
 from robustmf.cli.common import (
     DEFAULT_OUTPUT,
@@ -20,8 +21,6 @@ from robustmf.cli.common import (
 if TYPE_CHECKING:
     from robustmf._table.findings import Findings
     from robustmf._table.table import Table
-
-METHODS = ("RobustPCA", "PRMF", "BRMF", "MBRMF", "PCP", "SPCP", "DECOLOR", "BRPCA", "VBLR")
 
 
 def table(

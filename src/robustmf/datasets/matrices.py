@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from robustmf._engine.backends.threads import entry_point
+
 NOISE_KINDS = ("speckle", "poisson", "salt-and-pepper", "gaussian")
 
 
@@ -15,6 +17,7 @@ class PlantedMatrix(NamedTuple):
     outlier_mask: np.ndarray
 
 
+@entry_point
 def make_low_rank(
     n_samples: int = 100,
     n_features: int = 100,

@@ -5,6 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
+from robustmf._engine.backends.threads import entry_point
+
 
 class Clip(NamedTuple):
     """Frames as a camera saw them, the pixels that objects cover, and the scene without them."""
@@ -14,6 +16,7 @@ class Clip(NamedTuple):
     background: np.ndarray
 
 
+@entry_point
 def make_video(
     n_frames: int = 150,
     height: int = 144,

@@ -44,6 +44,14 @@ def require_gpu() -> Any:
     return cupy
 
 
+def has_gpu() -> bool:
+    try:
+        require_gpu()
+    except (ImportError, OSError):
+        return False
+    return True
+
+
 def to_device(X: Any) -> Array:
     """X as a CuPy array of the same type. One that is on the GPU already is not copied."""
     cupy = require_gpu()

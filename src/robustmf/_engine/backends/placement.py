@@ -49,6 +49,8 @@ def moved(value: Any, move: Callable[[Array], Array]) -> Any:
         return move(value)
     if isinstance(value, dict):
         return {key: moved(item, move) for key, item in value.items()}
+    if hasattr(value, "_make"):  # a NamedTuple
+        return value._make(moved(item, move) for item in value)
     if type(value) in (list, tuple):
         return type(value)(moved(item, move) for item in value)
     return value

@@ -1,13 +1,14 @@
 """Run work that releases the GIL on a pool of threads."""
 
+import inspect
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from contextvars import ContextVar
-from functools import cache
-from typing import Any, TypeVar
+from functools import cache, wraps
+from typing import Any, TypeVar, cast
 
 import joblib
 import scipy.linalg  # noqa: F401  (loads SciPy's BLAS before the controller looks for it)
@@ -15,6 +16,7 @@ from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 _allowance: ContextVar[int | None] = ContextVar("allowance", default=None)
 
@@ -72,7 +74,7 @@ def thread_map(
 
 _blas_lock = threading.Lock()
 _blas_users = 0
-_blas_limit: Any = None
+_blas_threads: list[int] = []  # what each library had before
 
 
 @contextmanager
@@ -81,10 +83,11 @@ def single_threaded_blas() -> Iterator[None]:
 
     The limit is global to the process, so it is lifted when the last of several fits ends.
     """
-    global _blas_users, _blas_limit
+    global _blas_users
     with _blas_lock:
         if _blas_users == 0:
-            _blas_limit = _controller().limit(limits=1, user_api="blas")
+            _blas_threads[:] = [library.num_threads for library in _blas_libraries()]
+            _set_blas_threads([1] * len(_blas_threads))
         _blas_users += 1
     try:
         yield
@@ -92,8 +95,61 @@ def single_threaded_blas() -> Iterator[None]:
         with _blas_lock:
             _blas_users -= 1
             if _blas_users == 0:
-                _blas_limit.restore_original_limits()
+                _set_blas_threads(_blas_threads)
 
 
-_controller = cache(ThreadpoolController)
+def _set_blas_threads(counts: list[int]) -> None:
+    for library, count in zip(_blas_libraries(), counts, strict=True):
+        library.set_num_threads(count)
+        # Recent threadpoolctl ignores every other thread until the one that set a limit lets go.
+        if hasattr(library, "clear_controlling_thread"):
+            library.clear_controlling_thread()
+
+
+@cache
+def _blas_libraries() -> list[Any]:
+    return ThreadpoolController().select(user_api="blas").lib_controllers
+
+
+def entry_point(function: Function) -> Function:
+    """Run a public function under `single_threaded_blas`; a generator, only while it advances.
+
+    BLAS rounds differently on one thread and on several, so a product outside the limit would
+    depend on the machine, and on whether another fit happens to be running.
+    """
+
+    @wraps(function)
+    def call(*arguments: Any, **options: Any) -> Any:
+        with single_threaded_blas():
+            result = function(*arguments, **options)
+        return _advanced_under_limit(result) if inspect.isgenerator(result) else result
+
+    return cast(Function, call)
+
+
+def _advanced_under_limit(items: Generator[Item, Any, Any]) -> Iterator[Item]:
+    with closing(items):
+        while True:
+            with single_threaded_blas():
+                try:
+                    item = next(items)
+                except StopIteration:
+                    return
+            yield item
+
+
+class EntryPoints:
+    """Makes an `entry_point` of every public method and property that a subclass defines."""
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        for name, member in list(vars(cls).items()):
+            if name.startswith("_"):
+                continue
+            if inspect.isfunction(member):
+                setattr(cls, name, entry_point(member))
+            elif isinstance(member, property) and member.fget:
+                setattr(cls, name, member.getter(entry_point(member.fget)))
+        super().__init_subclass__(**options)
+
+
 _cores = cache(joblib.cpu_count)

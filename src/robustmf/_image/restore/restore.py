@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from robustmf._engine.backends.threads import entry_point
 from robustmf._engine.memory import require_memory
 from robustmf._engine.progress import report
 from robustmf._files.images import cast_like, read_picture, refuse_other_size
@@ -33,6 +34,7 @@ class RestoredImage:
     specks: int
 
 
+@entry_point
 def restore_image(
     image: Any,
     mask: ArrayLike | None = None,

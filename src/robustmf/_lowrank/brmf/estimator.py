@@ -13,6 +13,8 @@ from robustmf._engine.backends.tiles import Tile, Tiles
 from robustmf._engine.field import lattice_shape
 from robustmf._engine.least_squares import Factor
 from robustmf._engine.portable import Array
+from robustmf._engine.state import fitted
+from robustmf._engine.types import Floats
 from robustmf._lowrank import cooling, flags
 from robustmf._lowrank.brmf.gibbs import GIG, Gibbs
 from robustmf._lowrank.brmf.lattice import Lattice
@@ -47,13 +49,6 @@ class BRMF(SampledModel):
         on to the result of an unbroken run, with more draws or chains if those were raised.
     random_state, n_jobs, device, verbose
         As in `RobustPCA`.
-
-    Attributes
-    ----------
-    low_rank_, low_rank_std_ : the posterior mean and standard deviation of the structure
-    diagnostics_ : median and worst R-hat and effective sample size over 32 of its cells
-    outlier_score_ : the log-odds that each cell is an outlier; `outlier_mask_` marks those over 0
-    noise_ : each feature's standard deviation about the structure, outliers aside, in X's units
     """
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
@@ -136,11 +131,6 @@ class MBRMF(BRMF):
         Each pair of neighbours costs `alpha` times the gap between the logs of their τ.
 
     The other parameters are `BRMF`'s.
-
-    Attributes
-    ----------
-    cell_variance_ : the posterior mean of τ, the paper's outlier score; NaN for a missing cell
-    outlier_score_ : log-odds from each cell's residual and its neighbours' `cell_variance_`
     """
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
@@ -150,7 +140,11 @@ class MBRMF(BRMF):
     }
     _distributable = False
     _working_copies: ClassVar[int] = 10
-    _results: ClassVar[tuple[str, ...]] = (*BRMF._results, "_excess")
+
+    outlier_score_: Floats = fitted(
+        "Log-odds from each cell's residual and its neighbours' `cell_variance_`.", per_row=True
+    )
+    _excess: Array = fitted("The log of `cell_variance_` over the noise's.", per_row=True)
 
     def __init__(
         self,
@@ -189,6 +183,7 @@ class MBRMF(BRMF):
 
     @property
     def cell_variance_(self) -> Array:
+        """The posterior mean of τ, the paper's outlier score; NaN for a missing cell."""
         check_is_fitted(self)
         return (np.exp(self._excess) * self._flags[0] * self.scale_**2).astype(self._dtype)
 

@@ -8,6 +8,8 @@ from scipy.special import expit
 
 from robustmf._engine.backends.tiles import Tile, Tiles
 from robustmf._engine.least_squares import Factor
+from robustmf._engine.state import fitted
+from robustmf._engine.types import Floats
 from robustmf._lowrank import cooling
 from robustmf._lowrank.brpca import solver as brpca
 from robustmf._lowrank.brpca.switches import surprise
@@ -36,15 +38,13 @@ class BRPCA(SampledModel):
         A folder in which to save progress, and from which a stopped run resumes.
     random_state, n_jobs, verbose
         As in `RobustPCA`.
-
-    Attributes
-    ----------
-    low_rank_, low_rank_std_ : the posterior mean and deviation of the structure, in X's units
-    coordinates_, components_, mean_, n_components_ : the principal axes of that mean
-    outlier_score_, outlier_mask_ : the log-odds of a cell's switch, averaged over draws; where > 0
-    noise_ : each feature's standard deviation, in X's units
-    diagnostics_, history_, n_iter_, converged_ : how the chains went
     """
+
+    outlier_score_: Floats = fitted(
+        "The log-odds of each cell's switch, averaged over the draws.", per_row=True
+    )
+    _noise: np.ndarray = fitted("Each feature's noise variance, in standard units.")
+    _slab: np.float32 = fitted("The variance of the sparse part, in standard units.")
 
     def __init__(
         self,

@@ -11,6 +11,8 @@ from robustmf._engine.backends.tiles import Tile, Tiles
 from robustmf._engine.driver import iterate
 from robustmf._engine.field import lattice_shape
 from robustmf._engine.least_squares import Factor
+from robustmf._engine.state import fitted
+from robustmf._engine.types import Floats
 from robustmf._lowrank import cooling
 from robustmf._lowrank.base import LowRankModel
 from robustmf._lowrank.decolor.solver import Links, Solver
@@ -41,13 +43,6 @@ class DECOLOR(LowRankModel):
         Stop when a round moves the fit by less than `tol` times the noise.
     random_state, n_jobs, verbose
         As in `RobustPCA`. The main loop runs on one thread.
-
-    Attributes
-    ----------
-    outlier_score_ : the log-odds of an outlier, given the labels of the cell's neighbours
-    outlier_mask_ : the graph cut's labels
-    smoothness_ : the γ / β that was used
-    noise_ : each feature's standard deviation, in X's units
     """
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
@@ -55,6 +50,14 @@ class DECOLOR(LowRankModel):
         "smoothness": [StrOptions({"auto"}), Interval(Real, 0, None, closed="left")],
     }
     _working_copies: ClassVar[int] = 22
+
+    outlier_score_: Floats = fitted(
+        "The log-odds that each cell is an outlier, given its neighbours' labels.", per_row=True
+    )
+    smoothness_: float = fitted("The γ / β that was used.")
+    _frame: tuple[int, ...] | None = fitted("The shape of one row's lattice, if it has one.")
+    _noise: np.ndarray = fitted("Each feature's noise deviation, in standard units.")
+    _precisions: np.ndarray = fitted("The prior precision of each coordinate of a new row.")
 
     def __init__(
         self,

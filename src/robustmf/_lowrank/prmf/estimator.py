@@ -10,10 +10,10 @@ import pandas as pd
 from sklearn.utils._param_validation import Interval, StrOptions
 
 from robustmf._engine.backends.scaling import Scaling
-from robustmf._engine.backends.threads import single_threaded_blas
 from robustmf._engine.backends.tiles import Tile, Tiles, cut
 from robustmf._engine.least_squares import Factor
 from robustmf._engine.portable import Array, to_host
+from robustmf._engine.state import fitted
 from robustmf._engine.validation import real_matrix, require_local
 from robustmf._lowrank import cooling, flags
 from robustmf._lowrank.alternating import product
@@ -47,12 +47,6 @@ class PRMF(FlaggedModel):
         EM stops when the objective falls by less than `tol` of the residuals' size.
     random_state, n_jobs, device, verbose
         As in `RobustPCA`.
-
-    Attributes
-    ----------
-    outlier_score_ : the log-odds that each cell is an outlier; `outlier_mask_` marks those over 0
-    noise_ : each feature's standard deviation about the structure, outliers aside, in X's units
-    n_samples_seen_ : the rows given to `fit` and to `partial_fit` since
     """
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
@@ -62,8 +56,10 @@ class PRMF(FlaggedModel):
     }
     _distributable = True
 
-    _first_rows: np.ndarray | None
-    _stream: tuple[tuple[np.ndarray, ...], ...] | None  # its `Memory` and its `Waking`
+    n_samples_seen_: int = fitted("The rows given to `fit`, and to `partial_fit` since.")
+    _precisions: Array = fitted("The prior precision of each coordinate of a new row.")
+    _first_rows: np.ndarray | None = fitted("A stream's rows, until there are enough to follow.")
+    _stream: tuple[tuple[np.ndarray, ...], ...] | None = fitted("Its `Memory` and its `Waking`.")
 
     def __init__(
         self,
@@ -100,8 +96,7 @@ class PRMF(FlaggedModel):
         if self.device == "cuda":
             raise ValueError("partial_fit runs on the CPU; use device='cpu'")
         if self.__sklearn_is_fitted__() and self._first_rows is None:
-            with single_threaded_blas():
-                self._follow(real_matrix(self, X, reset=False))
+            self._follow(real_matrix(self, X, reset=False))
         else:
             self._fit_first_rows(X)
         return self
@@ -114,10 +109,10 @@ class PRMF(FlaggedModel):
         if len(so_far) < rank <= so_far.shape[1]:
             trial.n_components = len(so_far)
         names = getattr(trial, "feature_names_in_", None)
-        labels = trial._column_labels
+        labels = getattr(trial, "_column_labels", None)
         trial.fit(so_far if names is None else pd.DataFrame(so_far, columns=names, copy=False))
         self.__dict__.update(vars(trial), n_components=self.n_components, _column_labels=labels)
-        for name in self._results:
+        for name in self._per_row():
             setattr(self, name, getattr(self, name)[-len(rows) :])
         self._first_rows = so_far.copy() if len(so_far) < max(FIRST_ROWS, 2 * rank) else None
 

@@ -11,6 +11,7 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from robustmf._engine.backends.scaling import robust_scaling
 from robustmf._engine.backends.tiles import Tile, Tiles
 from robustmf._engine.driver import iterate
+from robustmf._engine.state import fitted
 from robustmf._lowrank.pilot import Pilot, noise_peak, pilot_fit
 from robustmf._lowrank.pursuit import solver as pursuit
 from robustmf._lowrank.whole_matrix import ResidualScoredModel, whole_matrix
@@ -33,17 +34,18 @@ class PCP(ResidualScoredModel):
         Stop when the optimality conditions hold to about this relative error.
     random_state, n_jobs, verbose
         As in `RobustPCA`. The main loop runs on one thread.
-
-    Attributes
-    ----------
-    outlier_score_, outlier_mask_ : the log-odds that a cell of S is more than noise; where > 0
-    noise_ : each feature's standard deviation, in X's units
     """
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         **ResidualScoredModel._parameter_constraints,
         "sparsity": _AUTO_OR_POSITIVE,
     }
+
+    _unit: np.ndarray = fitted("Each feature's unit in the loss, in standard units.")
+    _loss: tuple[float, ...] = fitted("The fields of the `Loss`.")
+    _values: np.ndarray = fitted("The singular values of L.")
+    _n_strong: int = fitted("How many components stand above the noise.")
+    _reach: float = fitted("The typical noise, in standard units.")
 
     def __init__(
         self,
@@ -127,7 +129,7 @@ class SPCP(PCP):
         The noise's standard deviation in X's units, one number or one for each feature. "auto"
         estimates it.
 
-    The other parameters and the attributes are those of `PCP`.
+    The other parameters are those of `PCP`.
     """
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {

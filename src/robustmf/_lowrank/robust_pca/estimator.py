@@ -8,6 +8,7 @@ from robustmf._engine.backends.tiles import Tile, Tiles
 from robustmf._engine.field import lattice_shape
 from robustmf._engine.least_squares import Factor
 from robustmf._engine.portable import Array
+from robustmf._engine.state import fitted
 from robustmf._lowrank.base import LowRankModel
 from robustmf._lowrank.robust_pca.fit import Solver, project_new
 
@@ -31,15 +32,14 @@ class RobustPCA(LowRankModel):
     device : "cpu" or "cuda"
     verbose : bool
         Show a progress bar.
-
-    Attributes
-    ----------
-    outlier_score_ : the log-odds that each cell is an outlier; over 0 in `outlier_mask_`
-    noise_ : each feature's standard deviation about the low-rank part, in X's units
-    outlier_rate_ : the share of cells that the model expects to be outliers
     """
 
     _distributable = True
+
+    outlier_rate_: float = fitted("The share of cells that the model expects to be outliers.")
+    _covariance: Array = fitted("Each feature's posterior covariance of its loadings, packed.")
+    _noise_variance: Array = fitted("Each feature's noise variance, in standard units.")
+    _sample_dof: float = fitted("The degrees of freedom of the rows' noise scales.")
 
     def __init__(
         self,
@@ -68,7 +68,7 @@ class RobustPCA(LowRankModel):
         run = solver.run(self.max_iter)
         fit = solver.finish(run.state)
         self._set_factors(fit.samples[1:], fit.features.mean[1:], fit.features.mean[0])
-        self._covariance, self._noise = fit.features.covariance, fit.noise
+        self._covariance, self._noise_variance = fit.features.covariance, fit.noise
         self._sample_dof, self.outlier_rate_ = fit.sample_dof, fit.rate
         self.noise_ = np.sqrt(fit.noise) * self.scale_
         self.outlier_score_, self.outlier_mask_ = fit.log_odds, fit.log_odds > 0
@@ -77,6 +77,10 @@ class RobustPCA(LowRankModel):
     def _project(self, tile: Tile) -> tuple[Array, Array, Array]:
         features = Factor(self._features(), self._covariance)
         log_odds, mean = project_new(
-            tile.data, features, self._noise, self.outlier_rate_, self._sample_dof
+            tile.data, features, self._noise_variance, self.outlier_rate_, self._sample_dof
         )
         return mean[1:], log_odds, log_odds > 0
+
+    @classmethod
+    def _from_format_1(cls, attributes: dict[str, Any]) -> dict[str, Any]:
+        return attributes | {"_noise_variance": attributes["_noise"]}

@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from robustmf._engine.backends.tiles import Tiles
 from robustmf._engine.portable import Array
+from robustmf._engine.state import fitted
 from robustmf._lowrank import flags
 from robustmf._lowrank.flagged import FlaggedModel
 from robustmf._lowrank.principal import principal_factors
@@ -39,11 +40,12 @@ class SampledModel(FlaggedModel):
         "checkpoint": [str, PathLike, None],
     }
     _working_copies: ClassVar[int] = 8
-    _results: ClassVar[tuple[str, ...]] = (
-        *FlaggedModel._results,
-        "_posterior_mean",
-        "_posterior_deviation",
+
+    diagnostics_: dict[str, float] = fitted(
+        "Median and worst R-hat and effective sample size, over 32 cells of the structure."
     )
+    _posterior_mean: Array = fitted("`low_rank_` in standard units.", per_row=True)
+    _posterior_deviation: Array = fitted("`low_rank_std_` in standard units.", per_row=True)
 
     n_warmup: int
     n_draws: int
@@ -111,4 +113,4 @@ class SampledModel(FlaggedModel):
             cause = f"disagree (R-hat {typical:.2f}, at worst {worst:.2f})"
             cause = "are too short to compare" if np.isnan(typical) else cause
             message = f"{type(self).__name__}'s chains {cause}; raise n_warmup and n_draws"
-            warnings.warn(message, ConvergenceWarning, stacklevel=6)
+            warnings.warn(message, ConvergenceWarning, stacklevel=7)

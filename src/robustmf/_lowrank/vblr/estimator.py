@@ -7,6 +7,7 @@ import numpy as np
 from robustmf._engine.backends.tiles import Tile, Tiles
 from robustmf._engine.driver import iterate
 from robustmf._engine.least_squares import Factor
+from robustmf._engine.state import fitted
 from robustmf._lowrank import cooling
 from robustmf._lowrank.pilot import pilot_fit
 from robustmf._lowrank.rough import rough_fit
@@ -28,12 +29,10 @@ class VBLR(ResidualScoredModel):
         Stop when a sweep moves the fit by less than `tol` times the noise.
     random_state, n_jobs, verbose
         As in `RobustPCA`. The main loop runs on one thread.
-
-    Attributes
-    ----------
-    outlier_score_, outlier_mask_ : the log-odds that a residual is more than noise; where > 0
-    noise_ : each feature's standard deviation, in X's units
     """
+
+    _precisions: np.ndarray = fitted("The prior precision of each coordinate of a new row.")
+    _covariance: np.ndarray = fitted("Each feature's posterior covariance of its loadings, packed.")
 
     def __init__(
         self,
