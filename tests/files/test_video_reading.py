@@ -251,3 +251,106 @@ def test_stopping_early_leaves_no_thread(tmp_path):
     next(frames)
     frames.close()
     assert threading.active_count() == before
+
+
+REORDERED = [
+    ("a.mp4", "libx264", {"x264-params": "open-gop=1"}),
+    ("a.mp4", "libx265", {"x265-params": "log-level=none:keyint=12:bframes=3:b-adapt=0"}),
+    ("a.mkv", "libx264", {}),
+    ("a.flv", "libx264", {}),
+    ("a.ts", "libx264", {}),
+    ("a.h264", "libx264", {}),
+    ("a.avi", "libx264", {}),
+    ("a.asf", "libx264", {}),
+    ("a.avi", "mpeg4", {}),
+    ("a.mpg", "mpeg2video", {}),
+]
+
+
+@pytest.fixture(scope="module", params=REORDERED, ids=lambda case: f"{case[0]}-{case[1]}")
+def reordered(request, tmp_path_factory):
+    """60 frames that are stored out of order, with a key frame every 12."""
+    name, codec, options = request.param
+    options = {"g": "12", "bf": "3", "b_strategy": "0", "sc_threshold": "0", "b": "2M"} | options
+    if codec in ("mpeg4", "mpeg2video"):
+        options["sc_threshold"] = "1000000000"
+    frames = counting(60, 64, 96)
+    frames[:, 32:] = frames[0, 32:]
+    return encode(tmp_path_factory.mktemp("reordered") / name, frames, codec, options=options)
+
+
+def test_reordered_frames_have_even_times_and_every_start_is_exact(reordered):
+    source = open_frames(reordered)
+    assert indexes(source) == list(range(60))
+    assert list(source.times) == pytest.approx(np.arange(60) / 25)
+    for first in (9, 11, 12, 21, 23, 25, 47, 59):
+        part = source.between(first / 25, first / 25 + 0.1)
+        assert indexes(part) == list(range(first, min(first + 3, 60)))
+        assert part.times[0] == pytest.approx(first / 25)
+
+
+@pytest.mark.parametrize(("first", "count"), [(0, 5), (0, 20), (0, 60), (21, 3), (21, 13)])
+def test_a_sample_is_spread_over_the_span_and_knows_its_positions(reordered, first, count):
+    source = open_frames(reordered, first / 25)
+    positions, frames = zip(*source.sample(count, (16, 24)), strict=True)
+    assert 0.6 * count <= len(frames) <= count
+    assert np.diff([-1, *positions, 60 - first]).max() <= 2 * (60 - first) / count
+    assert np.diff(positions).min() > 0
+    shown = [round((pixels[:2].mean() - 9.5) / 4) - first for pixels in frames]
+    guessed = reordered.suffix in (".avi", ".asf", ".h264") and count < 60
+    np.testing.assert_allclose(shown, positions, atol=3 if guessed else 0)
+    assert (frames[0].shape, len(source.times)) == ((16, 24, 3), 0)
+
+
+def test_a_sample_of_joined_recordings_covers_both(tmp_path):
+    part = encode(tmp_path / "part.ts", counting(30)).read_bytes()
+    (tmp_path / "joined.ts").write_bytes(part + part)
+    sample = dict(open_frames(tmp_path / "joined.ts", 0.4).sample(8))
+    assert list(sample) == list(range(0, 50, 7))
+    for position, frame in sample.items():
+        assert frame[:8].mean() == pytest.approx(4 * ((position + 10) % 30) + 10, abs=2)
+
+
+def test_an_array_is_sampled_by_index_and_gives_spans_outside_its_own():
+    frames = counting(50)
+    source = open_frames(frames, 0.4, 1.24)
+    positions, sample = zip(*source.sample(3), strict=True)
+    assert positions == (0, 10, 20)
+    np.testing.assert_array_equal(sample, frames[[10, 20, 30]])
+    assert len(list(source.sample(99))) == 21
+    np.testing.assert_array_equal(pixels(source.between(0, 0.2)), frames[:5])
+
+
+def flat_yuv(path, height, width, tag):
+    """A file whose every pixel has Y = 100, Cb = 90 and Cr = 190."""
+    planes = np.broadcast_to(np.uint8([100, 90, 190])[:, None, None], (3, height, width))
+    with av.open(str(path), "w") as file:
+        stream = file.add_stream("libx264", 25, {"qp": "0", "preset": "ultrafast"})
+        stream.height, stream.width, stream.pix_fmt = height, width, "yuv444p"
+        stream.codec_context.colorspace = tag
+        file.mux(stream.encode(av.VideoFrame.from_ndarray(planes.copy(), "yuv444p")))
+        file.mux(stream.encode())
+    return path
+
+
+@pytest.mark.parametrize(
+    ("size", "tag", "red_weight", "blue_weight"),
+    [
+        ((720, 1280), 2, 0.2126, 0.0722),
+        ((576, 720), 2, 0.299, 0.114),
+        ((720, 1280), 6, 0.299, 0.114),
+        ((32, 32), 1, 0.2126, 0.0722),
+        ((32, 32), 10, 0.2627, 0.0593),
+    ],
+)
+def test_colours_follow_the_tag_or_else_the_size(tmp_path, size, tag, red_weight, blue_weight):
+    luma, cb, cr = (100 - 16) / 219, (90 - 128) / 224, (190 - 128) / 224
+    red, blue = luma + 2 * (1 - red_weight) * cr, luma + 2 * (1 - blue_weight) * cb
+    green = (luma - red_weight * red - blue_weight * blue) / (1 - red_weight - blue_weight)
+    found = pixels(open_frames(flat_yuv(tmp_path / "a.mp4", *size, tag)))[0, 9, 9]
+    np.testing.assert_allclose(found, 255 * np.array([red, green, blue]), atol=1.5)
+
+
+def test_colours_that_cannot_be_converted_are_refused_by_name(tmp_path):
+    with pytest.raises(ValueError, match="as YCgCo"):
+        open_frames(flat_yuv(tmp_path / "a.mp4", 32, 32, 8))

@@ -4,14 +4,14 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 Item = TypeVar("Item")
 
 
-def read_ahead(items: Generator[Item, None, None], depth: int) -> Iterator[Item]:
-    """Yield `items`, which another thread produces up to `depth` in advance."""
-    with closing(items), _one_thread() as thread:
+def read_ahead(items: Iterator[Item], depth: int) -> Iterator[Item]:
+    """Yield a generator's `items`, which another thread produces up to `depth` in advance."""
+    with closing(cast(Generator, items)), _one_thread() as thread:
         waiting = deque(thread.submit(next, items, None) for _ in range(depth))
         while (item := waiting.popleft().result()) is not None:
             waiting.append(thread.submit(next, items, None))

@@ -9,7 +9,7 @@ import numpy as np
 
 from robustmf._engine.backends.cuda import is_on_device, to_device
 from robustmf._engine.portable import Array, to_host
-from robustmf._files.frames.open import ArrayFrames
+from robustmf._files.frames.arrays import ArrayFrames
 from robustmf._files.frames.source import Frame, Size
 from robustmf._files.images import cast_like, skipping_nan
 from robustmf._video.boxes import average_boxes
@@ -30,7 +30,8 @@ class DeviceFrames(ArrayFrames):
         frames = to_device(frames) if is_on_device(frames) else frames
         stand_in = np.broadcast_to(np.zeros((), frames.dtype), frames.shape)
         super().__init__(stand_in, start, end, Fraction(1))
-        self.array = frames[self._indexes.start : self._indexes.stop]
+        self._whole = frames
+        self._select(start, end)
 
     def _frames(self, size: Size) -> Iterator[Frame]:
         count = max(1, _BATCH_VALUES // self.array[0].size)

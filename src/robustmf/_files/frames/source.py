@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from array import array
 from collections.abc import Callable, Generator, Iterator, Sequence
 from fractions import Fraction
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -36,8 +36,8 @@ class FrameSource(ABC):
     """Upright frames of one shape, (H, W) or (H, W, C), that can be read more than once.
 
     `length_hint` is only a hint. `times` holds the seconds of the frames that the latest `read`
-    has yielded, and `notes` says what was wrong with the file. `array` is set when the frames are
-    already in memory.
+    has yielded. `notes` says what was wrong with the file, and `assumed` what was taken for
+    granted about it. `array` is set when the frames are already in memory.
     """
 
     shape: tuple[int, ...]
@@ -47,8 +47,17 @@ class FrameSource(ABC):
     array: np.ndarray | None = None
     _warns = True
 
-    def __init__(self, name: str, start: float | None, end: float | None) -> None:
+    def __init__(self, name: str) -> None:
         self.name = name
+        self.assumed: list[str] = []
+
+    def between(self, start: float | None, end: float | None) -> Self:
+        """Another span of the same file or array, which need not lie inside this one."""
+        other = copy.copy(self)
+        other._select(start, end)
+        return other
+
+    def _select(self, start: float | None, end: float | None) -> None:
         self.start = start or 0.0
         self.end = np.inf if end is None else end
         if not 0 <= self.start < self.end:
@@ -60,15 +69,21 @@ class FrameSource(ABC):
 
     def read(self, size: Size | None = None) -> Generator[Frame, None, None]:
         """Yield the frames from `start` up to `end`, scaled to `size` = (height, width)."""
-        height, width = size or self.shape[:2]
         self.times = times = array("d")
-        for frame in self._frames((int(height), int(width))):
+        for frame in self._frames(self._size(size)):
             times.append(frame.time)
             yield frame
         if not times:
             raise self._no_frames()
         for note in self.notes if self._warns else ():
             warnings.warn(note, stacklevel=2)
+
+    def sample(self, count: int, size: Size | None = None) -> Iterator[tuple[int, np.ndarray]]:
+        """About `count` frames, evenly spread and in order; every frame if there are no more.
+
+        Each comes with its position in `read`, which a video file may give a few frames out.
+        """
+        return self._sample(count, self._size(size))
 
     def twin(self) -> "FrameSource":
         """The same frames, for reading at the same time; it repeats no warnings."""
@@ -89,10 +104,17 @@ class FrameSource(ABC):
     @abstractmethod
     def _frames(self, size: Size) -> Iterator[Frame]: ...
 
-    def _before_start(self, time: float) -> bool:
+    @abstractmethod
+    def _sample(self, count: int, size: Size) -> Iterator[tuple[int, np.ndarray]]: ...
+
+    def _size(self, size: Size | None) -> Size:
+        height, width = size or self.shape[:2]
+        return int(height), int(width)
+
+    def _before_start(self, time: Any) -> Any:
         return time < self.start - _TIME_SLACK
 
-    def _past_end(self, time: float) -> bool:
+    def _past_end(self, time: Any) -> Any:
         return time >= self.end - _TIME_SLACK
 
     def _span(self, count: int) -> range:
@@ -103,3 +125,43 @@ class FrameSource(ABC):
     def _no_frames(self) -> ValueError:
         until = f"to {self.end:g} s" if self.end < np.inf else "on"
         return ValueError(f"{self.name} has no frames from {self.start:g} s {until}")
+
+
+class IndexedFrames(FrameSource):
+    """`count` evenly timed frames, any of which can be had without the others."""
+
+    def __init__(self, name: str, count: int, rate: Fraction) -> None:
+        super().__init__(name)
+        self._count, self.rate = count, rate
+
+    @abstractmethod
+    def _pixels(self, indexes: Sequence[int]) -> Iterator[np.ndarray]:
+        """The frames at these rising indexes."""
+
+    def _select(self, start: float | None, end: float | None) -> None:
+        super()._select(start, end)
+        self._indexes = self._span(self._count)
+        if not self._indexes:
+            raise self._no_frames()
+        self.length_hint = len(self._indexes)
+
+    def _frames(self, size: Size) -> Iterator[Frame]:
+        for index, pixels in zip(self._indexes, self._pixels(self._indexes), strict=True):
+            yield Frame.scaled(pixels, float(index / self.rate), size)
+
+    def _sample(self, count: int, size: Size) -> Iterator[tuple[int, np.ndarray]]:
+        positions = spread(count, len(self._indexes)).tolist()
+        frames = self._pixels([self._indexes[position] for position in positions])
+        for position, pixels in zip(positions, frames, strict=True):
+            yield position, resized(pixels, size)
+
+
+def spread(count: int, length: int) -> np.ndarray:
+    """Up to `count` different positions, evenly spaced from the first to the last of `length`."""
+    return np.linspace(0, length - 1, min(count, length)).round().astype(int)
+
+
+def exact_rate(rate: float) -> Fraction:
+    if not 0 < rate < np.inf:
+        raise ValueError(f"the frame rate must be above 0, not {rate:g}")
+    return Fraction(rate).limit_denominator(1_000_000)

@@ -1,0 +1,93 @@
+"""Frames from all over a video file, for far less work than decoding all of it."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+from typing import TYPE_CHECKING, NamedTuple
+
+import av
+import numpy as np
+
+from robustmf._files.frames.decoder import Decoder, open_video
+from robustmf._files.frames.source import spread
+
+if TYPE_CHECKING:
+    from robustmf._files.frames.video import VideoFile
+
+# Key frames alone are used if they give this share of the frames that were asked for.
+_ENOUGH_KEY_FRAMES = 0.6
+# In a file without display times, a frame is stored up to this far from its position.
+_REORDERED = 4
+
+
+class Listing(NamedTuple):
+    """For each packet in the order of the file: when it is shown, and if it stands alone."""
+
+    times: np.ndarray
+    is_key: np.ndarray
+
+
+def list_packets(video: "VideoFile") -> Listing:
+    """The packets from the video's landing to its end, timed as `read` would, but not decoded."""
+    times, is_key = [], []
+    with open_video(video.path) as decoder:
+        decoder.seek(video.landing)
+        for packet, clock, time in timed_packets(video, decoder, decoder.packets()):
+            if clock > video.end:
+                break
+            times.append(time)
+            is_key.append(packet.is_keyframe)
+    return Listing(np.array(times), np.array(is_key, bool))
+
+
+def timed_packets(
+    video: "VideoFile", decoder: Decoder, packets: Iterator[av.Packet]
+) -> Iterator[tuple[av.Packet, float, float]]:
+    """Each packet with the times at which it is decoded and shown, from the first frame on."""
+    interval, origin = float(1 / video.rate), video.packet_origin
+    previous = -np.inf
+    for packet in packets:
+        decoded, shown = decoder.seconds(packet.dts), decoder.seconds(packet.pts)
+        if decoded is None:  # Matroska's first packets, and all of a bare stream.
+            clock = previous if shown is not None else max(previous + interval, 0.0)
+            time = clock if shown is None else shown - (origin or 0.0)
+        else:
+            origin = decoded if origin is None else origin
+            if decoded - origin < previous:  # Joined recordings restart the clock.
+                origin = decoded - previous - interval
+            clock, time = decoded - origin, (decoded if shown is None else shown) - origin
+        yield packet, clock, time
+        previous = clock
+
+
+def spread_frames(
+    video: "VideoFile", listing: Listing, inside: np.ndarray, count: int
+) -> Iterator[tuple[int, av.VideoFrame]]:
+    """About `count` of the frames that are `inside`, each with its position among them."""
+    shown = np.flatnonzero(inside)[np.argsort(listing.times[inside], kind="stable")]
+    positions = spread(count, len(shown))
+    keys = np.flatnonzero(listing.is_key[shown])
+    nearest = np.unique(np.searchsorted((keys[1:] + keys[:-1]) / 2, positions))
+    by_keys = keys.size > 0 and len(nearest) >= _ENOUGH_KEY_FRAMES * count
+    positions = keys[nearest] if by_keys else positions
+    chosen = dict(zip(shown[positions].tolist(), positions.tolist(), strict=True))
+
+    with open_video(video.path, 1 if by_keys else video.threads) as decoder:
+        decoder.seek(video.landing)
+        packets = _labelled(decoder, chosen)
+        runs: Iterable = ([p] for p in packets if p.pts != -1) if by_keys else [packets]
+        turn = -1
+        for frame in chain.from_iterable(map(decoder.frames, runs)):
+            if frame.pts is None or frame.pts < 0:
+                continue
+            # Positions go out in turn, but for those of frames that could not be decoded.
+            turn = max(turn + 1, int(np.searchsorted(positions, frame.pts - _REORDERED)))
+            if turn < len(positions):
+                yield int(positions[turn]), frame
+
+
+def _labelled(decoder: Decoder, chosen: dict[int, int]) -> Iterator[av.Packet]:
+    """Packets whose time stamp, which their frame takes on, is its position if chosen, or -1."""
+    for number, packet in enumerate(islice(decoder.packets(), max(chosen) + 1)):
+        packet.pts = chosen.get(number, -1)
+        decoder.stream.codec_context.skip_frame = "DEFAULT" if number in chosen else "NONREF"
+        yield packet
