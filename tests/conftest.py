@@ -36,4 +36,4 @@ def no_pictures(monkeypatch):
     from robustmf._table import report as table
 
     for module in (boolean, page, table):
-        monkeypatch.setattr(module, "figure_uri", lambda *_: "data:,")
+        monkeypatch.setattr(module, "figure_uri", lambda *_: "data:,", raising=False)

@@ -4,18 +4,16 @@ import base64
 import io
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-import jinja2
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from PIL import Image
+from markupsafe import Markup
+from numpy.typing import ArrayLike
 
-import robustmf
-from robustmf.plot.fitting import History, convergence
+from robustmf._report.charts import timeline
+from robustmf._report.pictures import picture_uri as picture_uri
+from robustmf._report.templates import environment
 
 
 @dataclass(frozen=True)
@@ -25,7 +23,7 @@ class Fit:
     method: str
     converged: bool | None
     details: Mapping[str, Any] = field(default_factory=dict)
-    history: History = ()
+    history: ArrayLike | Mapping[str, ArrayLike] = ()
     history_label: str = "objective"
 
     @classmethod
@@ -34,66 +32,58 @@ class Fit:
         rows = {"components": model.n_components_, "iterations": model.n_iter_} | details
         return cls(type(model).__name__, model.converged_, rows, model.history_, history_label)
 
+    def outcome(self) -> str:
+        if self.converged is None:
+            return f"{self.method} ran a set number of iterations, with no test of convergence."
+        if self.converged:
+            return f"{self.method} converged."
+        return f"{self.method} did not converge within its limit of iterations."
+
+    def chart(self) -> Markup:
+        """The history; of several records, that of `history_label`, or else the change."""
+        history, label = self.history, self.history_label
+        if isinstance(history, Mapping):
+            label = next((name for name in (label, "change", *history) if name in history), label)
+            history = history.get(label, ())
+        values = np.asarray(history, float)
+        finite = values[np.isfinite(values)]
+        if finite.size < 2:
+            return Markup()
+        steps, log = np.arange(len(values)) + 1, 0 < 100 * finite.min() < finite.max()
+        return timeline(steps, values, x_label="iteration", y_label=label, area=False, log=log)
+
 
 def write_page(
     path: Path,
     template: str,
     *,
     title: str,
+    found: Sequence[str] = (),
+    changed: Sequence[str] = (),
+    doubts: Sequence[str] = (),
     facts: Mapping[str, Any],
     fit: Fit,
     notes: Sequence[str] = (),
     **context: Any,
 ) -> None:
-    """Fill a template that extends page.html. `facts` are the headline figures, by label."""
-    history = None
-    records = fit.history.values() if isinstance(fit.history, Mapping) else [fit.history]
-    if any(np.size(record) > 1 for record in records):
-        history = figure_uri(partial(convergence, fit.history, fit.history_label), (6, 2.4))
-    page = _templates().get_template(template)
-    text = page.render(title=title, facts=facts, fit=fit, notes=notes, history=history, **context)
+    """Fill a template that extends page.html.
+
+    The page opens with three lists of plain sentences: what was `found`, the `doubts` that a reader
+    should have, and what was `changed` or assumed. `facts` are the headline figures, by label.
+    """
+    if fit.converged is not None and not fit.converged:
+        doubts = [*doubts, f"{fit.outcome()} A longer fit could give other results."]
+    opening = {"title": title, "found": found, "changed": [*changed, *notes], "doubts": doubts}
+    text = environment().get_template(template).render(opening, facts=facts, fit=fit, **context)
     path.write_text(text, encoding="utf-8", errors="replace")
 
 
-def figure_uri(draw: Callable[..., Axes], size: tuple[float, float] = (9, 3)) -> str:
+def figure_uri(draw: Callable[..., Any], size: tuple[float, float] = (9, 3)) -> str:
     """Call `draw(ax=...)` on a figure of `size` inches, and return a PNG for an img's src."""
+    from matplotlib.figure import Figure
+
     figure = Figure(size, dpi=130, layout="constrained")
     draw(ax=figure.add_subplot())
     content = io.BytesIO()
     figure.savefig(content, format="png", dpi=figure.dpi, metadata={"Software": None})
-    return _uri("png", content)
-
-
-def picture_uri(pixels: np.ndarray, lossless: bool = False) -> str:
-    """Grey or RGB uint8 pixels, or a mask, for an img's src."""
-    content, kind = io.BytesIO(), "png" if lossless else "jpeg"
-    Image.fromarray(pixels).save(content, kind, quality=85, compress_level=3)
-    return _uri(kind, content)
-
-
-def _uri(kind: str, content: io.BytesIO) -> str:
-    return f"data:image/{kind};base64,{base64.b64encode(content.getvalue()).decode()}"
-
-
-def _readable(value: Any) -> Any:
-    if isinstance(value, bool | np.bool_):
-        return "yes" if value else "no"
-    if isinstance(value, int | np.integer):
-        return f"{value:,}"
-    if isinstance(value, float | np.floating):
-        return f"{value:,.0f}" if 1e4 <= abs(float(value)) < 1e15 else f"{value:.4g}"
-    return value
-
-
-@cache
-def _templates() -> jinja2.Environment:
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader("robustmf", ""),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    templates.filters["readable"] = _readable
-    templates.globals["version"] = robustmf.__version__
-    return templates
+    return f"data:image/png;base64,{base64.b64encode(content.getvalue()).decode()}"
