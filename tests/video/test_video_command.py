@@ -8,6 +8,7 @@ from PIL import Image
 from typer.testing import CliRunner
 from video_files import decode, encode
 
+from robustmf._files.outputs import staged
 from robustmf._video.files import export
 from robustmf.cli import app
 from robustmf.metrics import f_measure, rmse
@@ -98,7 +99,7 @@ def test_a_span_and_a_region(clip, tmp_path, as_picture):
     roi = tmp_path / "roi.png" if as_picture else "30,0,51,61"
     options = ("--roi", roi, "--start", "0:02", "--end", "3.4", "--no-preview", "--quiet")
     assert run("video", path, "-o", tmp_path / "out", *options).output == ""
-    assert {file.name for file in (tmp_path / "out").iterdir()} == ALWAYS
+    assert {file.name for file in (tmp_path / "out").glob("[!.]*")} == ALWAYS
     masks, times = decode(tmp_path / "out/mask.mkv")
     assert (times[0], len(times)) == (2, 35)
     assert not masks[:, ~watched].any()
@@ -144,10 +145,11 @@ def test_a_truncated_file_warns_once_and_keeps_what_it_has(clip, tmp_path):
     assert "cut short" in (tmp_path / "report.html").read_text()
 
 
-def test_outputs_of_a_longer_run_are_pointed_out(clip, tmp_path):
+def test_outputs_of_a_longer_run_go(clip, tmp_path):
     run("video", clip[0], "-o", tmp_path, "--png-masks", "--end", "0.2")
-    with pytest.warns(UserWarning, match=r"preview\.mp4 and 2 more files are left"):
-        run("video", clip[0], "-o", tmp_path, "--png-masks", "--end", "0.1", "--no-preview")
+    run("video", clip[0], "-o", tmp_path, "--png-masks", "--end", "0.1", "--no-preview")
+    assert len(list(tmp_path.glob("masks/*"))) == 3
+    assert not (tmp_path / "preview.mp4").exists()
 
 
 def test_the_input_is_never_overwritten(clip, tmp_path):
@@ -165,9 +167,10 @@ def test_an_interrupted_run_leaves_earlier_results_alone(clip, tmp_path, monkeyp
             raise KeyboardInterrupt
 
     monkeypatch.setattr(export, "report", interrupt)
-    (tmp_path / "mask.mkv").write_text("earlier")
+    with staged(tmp_path) as stage:
+        (stage / "mask.mkv").write_text("earlier")
     assert run("video", clip[0], "-o", tmp_path).exit_code != 0
-    assert [file.name for file in tmp_path.iterdir()] == ["mask.mkv"]
+    assert {file.name for file in tmp_path.iterdir()} == {"mask.mkv", ".robustmf.json"}
     assert (tmp_path / "mask.mkv").read_text() == "earlier"
 
 

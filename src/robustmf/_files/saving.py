@@ -18,7 +18,7 @@ from robustmf._engine.backends.threads import EntryPoints
 from robustmf._engine.memory import require_memory
 from robustmf._engine.portable import to_host
 from robustmf._engine.state import MODELS, RECORDS, Stateful, fitted
-from robustmf._files.outputs import staged
+from robustmf._files.outputs import replacing
 
 FORMAT_VERSION = 2
 
@@ -38,7 +38,7 @@ class SaveMixin(Stateful, EntryPoints):
             **_encode_model(self, arrays),
         }
         arrays["metadata"] = np.frombuffer(json.dumps(metadata).encode(), np.uint8)
-        with staged(path.parent) as stage, (stage / path.name).open("wb") as file:
+        with replacing(path) as partial, partial.open("wb") as file:
             np.savez(file, allow_pickle=False, **arrays)
 
 

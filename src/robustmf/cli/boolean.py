@@ -59,7 +59,7 @@ def boolean(
         method, METHODS, n_components=patterns, fit_bias=bias, n_jobs=jobs, random_state=seed
     )
     shared.say(quiet, *data.notes)
-    with staged(output, [file]) as stage:
+    with staged(output, [file], ["pattern_rows.csv", "pattern_columns.csv"]) as stage:
         with feedback(quiet), connected(scheduler):
             model.fit(data.matrix)
         if save_model:

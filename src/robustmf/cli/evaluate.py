@@ -47,7 +47,7 @@ def evaluate(
     score = MaskScore.pooled(list(scores.values()))
     measures = {"precision": score.precision, "recall": score.recall, "F": score.f}
     if output:
-        with staged(output) as stage:
+        with staged(output, add=True) as stage:
             figures = {"frames": len(scores), **measures, **score._asdict()}
             write_json(stage / "evaluation.json", figures)
     if not (quiet and output):

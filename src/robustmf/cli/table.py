@@ -57,7 +57,7 @@ def table(
         method, METHODS, device, n_components=rank, n_jobs=jobs, random_state=seed
     )
     shared.say(quiet, *data.block.notes)
-    with staged(output, [file]) as stage:
+    with staged(output, [file], ["cleaned.csv", "outliers.csv"]) as stage:
         with feedback(quiet), cluster.connected(scheduler) as client:
             model.fit(cluster.on_cluster(data.observed()) if client else data.observed())
             found = judge(data, model, model.low_rank_, model.outlier_score_)

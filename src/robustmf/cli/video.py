@@ -1,7 +1,6 @@
 """`robustmf video`."""
 
 import re
-import warnings
 from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -82,19 +81,16 @@ def separate_into(
 ) -> None:
     """Write every output. `settings` are recorded; they and `options` go to the model."""
     from robustmf._files.outputs import staged, write_json
-    from robustmf._video.files.export import OPTIONAL_OUTPUTS, export
+    from robustmf._video.files.export import export
     from robustmf._video.files.summary import summarise
     from robustmf._video.report import write_video_page
 
-    with staged(output, inputs) as stage, feedback(quiet):
+    writes = ["mask.mkv", "background.png", "events.csv", "frames.csv", *optional]
+    with staged(output, inputs, writes) as stage, feedback(quiet):
         result = export(frames, stage, optional, **settings | options)
         summary = summarise(result, **settings)
         write_json(stage / "summary.json", summary)
         write_video_page(stage / "report.html", Path(frames.name).absolute().name, result, summary)
-        earlier = (file for name in OPTIONAL_OUTPUTS for file in output.glob(name))
-        if left := [file for file in earlier if not (stage / file.relative_to(output)).exists()]:
-            others = f" and {len(left) - 1} more files are" if left[1:] else " is"
-            warnings.warn(f"{left[0]}{others} left from an earlier run", stacklevel=2)
     if not quiet:
         typer.echo(
             f"{summary['frames']:,} frames in {summary['seconds']:.1f} s; "

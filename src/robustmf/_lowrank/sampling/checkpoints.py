@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from robustmf._engine.backends.tiles import Tiles
-from robustmf._files.outputs import staged
+from robustmf._files.outputs import replacing
 from robustmf._lowrank.sampling.chains import Chain
 
 # Writing a chain takes about as long as five sweeps.
@@ -39,8 +39,8 @@ class Checkpoints:
         arrays: dict[str, Any] = {"metadata": json.dumps(metadata), "trace": np.array(chain.trace)}
         for owner, state in enumerate([chain.state, *(tile.state for tile in tiles.tiles)]):
             arrays |= {f"{owner}.{name}": array for name, array in state.items()}
-        with staged(self.folder) as stage:
-            np.savez(stage / self._path(chain.index).name, **arrays)
+        with replacing(self._path(chain.index)) as partial:
+            np.savez(partial, **arrays)
 
     def resume(self, index: int, tiles: Tiles) -> Chain | None:
         path = self._path(index)

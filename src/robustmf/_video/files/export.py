@@ -29,8 +29,6 @@ from robustmf._video.stream import WINDOW, Chunk, separate_stream
 
 Sink = Callable[[Chunk, Sequence[float]], None]
 
-# As patterns; an export is asked for the last as "masks".
-OPTIONAL_OUTPUTS = ("preview.mp4", "background.mkv", "foreground.mkv", "masks/bin*.png")
 # Between the decoder, the encoders and the sharp background.
 _FULL_FRAMES_HELD = 40
 
