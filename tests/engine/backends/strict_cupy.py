@@ -1,22 +1,20 @@
 """A stand-in for CuPy that keeps its data on the host and refuses what CuPy would refuse.
 
 Its arrays never turn into NumPy arrays unasked, never mix with them, reduce to arrays of no
-dimensions, and have no linear algebra but products. They lack what CuPy lacks, as listed here;
-where CuPy is installed, a test checks the lists against it.
+dimensions, and have no linear algebra but products. Every call must fit CuPy's own signature, as
+recorded in cupy_signatures.txt; where CuPy is installed, a test checks that record against it.
 """
 
 import operator
 from types import SimpleNamespace
 
 import numpy as np
+from engine.backends.cupy_signatures import signature
 
-MISSING_FUNCTIONS = """block busday_count busday_offset datetime_as_string einsum_path geomspace
-histogram_bin_edges insert is_busday isnat matvec nanpercentile nanquantile polyder polydiv polyint
-spacing unstack vecdot vecmat""".split()  # noqa: SIM905
-MISSING_ATTRIBUTES = "ctypes getfield resize setfield setflags to_device".split()  # noqa: SIM905
-# Each is missing from some function; all are refused everywhere.
-MISSING_KEYWORDS = {"correction", "device", "initial", "kind", "max", "mean", "min", "ndmax"}
-MISSING_KEYWORDS |= {"sorted", "stable", "subok", "weights", "where"}
+MISSING_UFUNCS = {"isnat", "matvec", "spacing", "vecdot", "vecmat"}
+UFUNC_KEYWORDS = {"out", "dtype", "casting"}
+# CuPy names these only to refuse most of their values, or has come by them lately.
+REFUSED_KEYWORDS = {"device", "kind", "stable", "subok"}
 
 # Bytes copied each way, for tests of what stays on the device.
 traffic = {"to_device": 0, "to_host": 0}
@@ -38,9 +36,15 @@ def _outside(value):
     return tuple(map(_outside, value)) if isinstance(value, tuple) else value
 
 
+def _check(name, arguments, keywords):
+    """Refuse a call as CuPy would. It takes for a ufunc whatever has no signature on record."""
+    if wanted := signature(name):
+        wanted.bind(*arguments, **keywords)
+    if refused := set(keywords) & REFUSED_KEYWORDS if wanted else set(keywords) - UFUNC_KEYWORDS:
+        raise TypeError(f"{name}() got unexpected keywords {refused}")
+
+
 def _call(function, arguments, keywords):
-    if missing := MISSING_KEYWORDS & set(keywords):
-        raise TypeError(f"{function.__name__}() got unexpected keywords {missing}")
     with np.errstate(all="ignore"):
         inner = {name: _inside(value) for name, value in keywords.items()}
         return _outside(function(*_inside(arguments), **inner))
@@ -56,25 +60,34 @@ class ndarray:
         raise TypeError("Implicit conversion to a NumPy array is not allowed. Please use `.get()`")
 
     def __array_ufunc__(self, ufunc, method, *arguments, **keywords):
-        if method != "__call__" or ufunc.__name__ in MISSING_FUNCTIONS:
+        if method != "__call__" or ufunc.__name__ in MISSING_UFUNCS:
             return NotImplemented
+        _check(ufunc.__name__, arguments, keywords)
         return _call(ufunc, arguments, keywords)
 
     def __array_function__(self, function, types, arguments, keywords):
         name = function.__name__
         if name == "asarray":
             return asarray(*arguments, **keywords)
-        if name in MISSING_FUNCTIONS or function.__module__ != "numpy":
+        if not signature(name) or function.__module__ != "numpy":
             return NotImplemented
+        _check(name, arguments, keywords)
         return _call(function, arguments, keywords)
 
     def __getattr__(self, name):
-        if name.startswith("_") or name in MISSING_ATTRIBUTES:
+        if name.startswith("_") or name == "ctypes":
             raise AttributeError(name)
         found = getattr(self.host, name)
-        if callable(found):
-            return lambda *arguments, **keywords: _call(found, arguments, keywords)
-        return _outside(found)
+        if not callable(found):
+            return _outside(found)
+        if not signature(f"ndarray.{name}"):
+            raise AttributeError(name)
+
+        def method(*arguments, **keywords):
+            _check(f"ndarray.{name}", (self, *arguments), keywords)
+            return _call(found, arguments, keywords)
+
+        return method
 
     def get(self):
         traffic["to_host"] += self.host.nbytes

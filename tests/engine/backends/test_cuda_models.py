@@ -5,9 +5,8 @@ import sys
 
 import numpy as np
 import pytest
-from engine.backends import strict_cupy
+from engine.backends import cupy_signatures, strict_cupy
 from engine.backends.workloads import MODELS, fit, matrix
-from numpy.testing import overrides
 
 import robustmf
 from robustmf._engine.backends import tiles
@@ -172,10 +171,24 @@ print(*sorted({"cupy", "numba.cuda", "dask", "distributed"} & set(sys.modules)))
 
 def test_the_stand_in_offers_nothing_that_cupy_lacks():
     cupy = pytest.importorskip("cupy")
-    functions = overrides.get_overridable_numpy_array_functions()
-    functions |= overrides.get_overridable_numpy_ufuncs()
-    names = {function.__name__ for function in functions} & set(np.__all__)
-    names = {name for name in names if getattr(np, name) in functions}
-    assert names - set(dir(cupy)) <= set(strict_cupy.MISSING_FUNCTIONS)
-    public = {name for name in dir(np.ndarray) if not name.startswith("_")}
-    assert public - set(dir(cupy.ndarray)) <= set(strict_cupy.MISSING_ATTRIBUTES)
+    recorded = cupy_signatures.PATH.read_text().splitlines()[1:]
+    assert set(recorded) <= set(cupy_signatures.read_from(cupy))
+    ufuncs = {name for name in np.__all__ if isinstance(getattr(np, name), np.ufunc)}
+    assert ufuncs - set(dir(cupy)) <= strict_cupy.MISSING_UFUNCS
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda a: np.fmin(a, a, order="C"),
+        lambda a: np.add(a, a, where=True),
+        lambda a: np.sum(a, initial=0),
+        lambda a: np.max(a, None, None, False, 0),
+        lambda a: a.mean(where=True),
+        lambda a: np.geomspace(a, a),
+    ],
+)
+def test_the_stand_in_refuses_calls_that_only_numpy_takes(call):
+    call(np.ones(2))
+    with pytest.raises(TypeError):
+        call(strict_cupy.asarray(np.ones(2)))
