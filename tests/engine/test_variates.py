@@ -45,7 +45,9 @@ def test_the_inverse_gaussian_draw_keeps_its_precision_in_float32(root):
 def settled_weights(data, prior, sweeps):
     weights = np.ones_like(data)
     for sweep in range(sweeps):
-        draw_weights(weights, Tile(0, data, None), np.zeros_like(data), prior, Stream(3, 0, sweep))
+        draw_weights(
+            weights, Tile(0, data, None), np.zeros_like(data), prior, 1e-7, Stream(3, 0, sweep)
+        )
     return weights
 
 
@@ -74,7 +76,7 @@ def test_cell_draws_settle_on_the_posterior_of_the_variance(prior, residual):
 def test_missing_and_wild_cells_get_finite_weights(p):
     data = np.tile(np.float32([[np.nan], [0], [1e-30], [2e6]]), 500)
     weights, weighted = settled_weights(data, GIG(p, 2e-6, 1e4), 20), np.zeros_like(data)
-    draw_weights(weights, Tile(0, data, None), weighted, GIG(p, 2e-6, 1e4), Stream(0, 0, 0))
+    draw_weights(weights, Tile(0, data, None), weighted, GIG(p, 2e-6, 1e4), 1e-7, Stream(0, 0, 0))
     assert (weights[0] == 0).all()
     assert ((weights[1:] > 0) & (weights[1:] < np.inf)).all()
     np.testing.assert_array_equal(weighted, weights * np.nan_to_num(data))

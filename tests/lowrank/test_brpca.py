@@ -11,7 +11,7 @@ from robustmf._engine.math.random import Stream
 from robustmf._lowrank.brpca import solver as brpca
 from robustmf._lowrank.brpca.solver import Priors, Variance
 from robustmf._lowrank.brpca.switches import draw_switches
-from robustmf._lowrank.sampling.moments import Keep
+from robustmf._lowrank.sampling.moments import Probes, Recorder
 from robustmf.datasets import make_low_rank
 
 SAMPLES, FEATURES, RANK = 6, 5, 3
@@ -81,8 +81,9 @@ def worst_drift(tall, runs):
             tile.state = {name: values[..., tile.lanes].copy() for name, values in long.items()}
             tile.state["switches"] = (switches.T if tall else switches)[:, tile.lanes].copy()
         state = short | shared
+        recorder = Recorder(0, Probes(np.zeros(0, int), np.zeros(0, int)))
         for sweep in range(3):
-            state = sampler.sweep(tiles, state, Stream(0, run, sweep), Keep(0, None))[0]
+            state = sampler.sweep(tiles, state, Stream(0, run, sweep), recorder)[0]
         after = {
             name: np.concatenate([tile.state[name] for tile in tiles.tiles], axis=-1)
             for name in (*long, "switches")
@@ -118,9 +119,9 @@ def test_cells_are_drawn_from_their_conditional():
     residuals = np.array([0.0, -1.5, 3.0, np.nan])
     data = np.repeat(residuals[:, None] + 1, count, axis=1).astype(np.float32)
     quiet = brpca.quiet_log_odds(noise, slab, rate)
-    rows, lanes = np.tile([[2 * noise], [quiet - 1]], 4), np.tile([[0.5], [1]], count)
+    rows, lanes = np.tile([[2 * noise], [quiet - 2]], 4), np.tile([[0.5], [1]], count)
     drawn = np.empty((4, *data.shape), np.float32)
-    terms = rows.astype(np.float32), lanes.astype(np.float32), np.float32(slab)
+    terms = rows.astype(np.float32), lanes.astype(np.float32), np.ones_like(data), np.float32(slab)
     draw_switches(drawn, data, np.ones_like(data), *terms, Stream(0, 0, 0).key(0), 0)
     assert not drawn[1:, 3].any()
     for residual, (log_odds, on, errors, sparse) in zip(

@@ -11,6 +11,7 @@ from robustmf._lowrank.principal import principal_factors
 from robustmf._lowrank.sampling.chains import Plan, clear, sample
 from robustmf._lowrank.sampling.diagnostics import diagnose
 from robustmf._lowrank.sampling.moments import Probes, posterior_deviation, posterior_mean
+from robustmf._lowrank.sampling.stopping import FOR_MATRICES
 
 
 def drawn(template, stream, start=0):
@@ -23,10 +24,10 @@ class Independent:
     def start(self, tiles, stream):
         return {}
 
-    def sweep(self, tiles, state, stream, keep):
+    def sweep(self, tiles, state, stream, recorder):
         def step(tile):
             cells = drawn(tile.data, stream, tile.start)
-            return keep(tile, cells, negated=-cells)
+            return recorder(tile, cells, negated=-cells)
 
         return state, {"sweep": stream.sweep}, tiles.sum(step)
 
@@ -34,7 +35,7 @@ class Independent:
 def test_streamed_moments_and_traces_are_those_of_all_the_draws():
     X = np.zeros((5, 40))
     tiles = Tiles(X, 1, width=16)
-    chains = sample(Independent(), tiles, Plan(n_warmup=2, n_draws=7, n_chains=3, seed=1))
+    chains = sample(Independent(), tiles, Plan(FOR_MATRICES.fixed(2, 7), n_chains=3, seed=1))
     draws = np.float64([[drawn(X, Stream(1, c, s)) for s in range(3, 10)] for c in range(3)])
     mean = draws.mean(axis=(0, 1))
     np.testing.assert_allclose(tiles.cells(posterior_mean), mean, rtol=1e-6)
@@ -44,7 +45,7 @@ def test_streamed_moments_and_traces_are_those_of_all_the_draws():
     deviation = draws.std(axis=(0, 1), ddof=1)
     np.testing.assert_allclose(tiles.cells(posterior_deviation, 21), deviation, rtol=1e-4)
     rows, lanes = Probes.choose(tiles.layout, 1)
-    np.testing.assert_allclose([c.trace for c in chains], draws[:, :, rows, lanes], rtol=1e-6)
+    np.testing.assert_allclose([c.draws for c in chains], draws[:, :, rows, lanes], rtol=1e-6)
 
 
 def test_diagnostics_of_known_chains():

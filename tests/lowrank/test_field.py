@@ -9,11 +9,11 @@ from robustmf._engine.least_squares import Prior
 from robustmf._engine.math.random import Stream
 from robustmf._engine.math.random_arrays import standard_uniform
 from robustmf._lowrank.alternating import Known
-from robustmf._lowrank.brmf.gibbs import GIG, Given
+from robustmf._lowrank.brmf.gibbs import GIG, Shared
 from robustmf._lowrank.brmf.lattice import Lattice
 from robustmf._lowrank.brmf.markov import MarkovGibbs
 from robustmf._lowrank.sampling.chains import clear
-from robustmf._lowrank.sampling.moments import Keep
+from robustmf._lowrank.sampling.moments import Probes, Recorder
 
 RESIDUALS = np.array([[0.05, 3.0], [0.4, -0.1]])
 PRIOR = GIG(-0.5, 0.02, 1.0)
@@ -30,12 +30,13 @@ def largest_gap_from_quadrature(alpha, spoil=lambda lattice: lattice):
     """Sample many 2 x 2 fields, parted by missing cells, with the low-rank part held at zero."""
     X = np.tile(np.pad(RESIDUALS, (0, 1), constant_values=np.nan), (20, 400))
     tiles = unscaled_tiles(X, tall=False, width=400)  # Some squares lie in two tiles.
-    sampler = MarkovGibbs(0, PRIOR, alpha, spoil(Lattice.of(X.shape, tiles)))
+    sampler = MarkovGibbs(0, PRIOR, alpha=alpha, lattice=spoil(Lattice.of(X.shape, tiles)))
     tiles.sum(clear)
     state = sampler.start(tiles, Stream(0, 0, 0))
     known = Known.of(np.zeros((1, len(X)), np.float32), Prior.independent(np.ones(1)))
+    recorder = Recorder(0, Probes.choose(tiles.layout, 0))
     for sweep in range(150):
-        sampler._sweep_tiles(tiles, state, Given(known, Stream(0, 0, sweep), Keep(0, None)))
+        sampler._sweep_tiles(tiles, state, Shared(known, Stream(0, 0, sweep), recorder))
     weights = tiles.cells(lambda tile: tile.state["weights"])
     logs = [-np.log(weights[i::3, j::3]).ravel() for i in (0, 1) for j in (0, 1)]
     figures = np.array([*logs, abs(logs[0] - logs[1])])
@@ -85,6 +86,6 @@ def test_each_turn_matches_a_loop_over_true_neighbours(shape, grid, tall):
         plain = (np.float64(part).reshape(axes) for part in (weights, proposed, chances))
         weights = metropolis_turn(*plain, colour, alpha=0.1).reshape(cells)
         for tile in tiles.tiles:
-            lattice.judge(field, tile, proposed[:, tile.lanes].copy(), colour, 0.1, key)
+            lattice.accept(field, tile, proposed[:, tile.lanes].copy(), colour, 0.1, key)
         found = tiles.gather(lambda tile: lattice.window(field, tile))
         np.testing.assert_array_equal(found, weights)

@@ -13,11 +13,12 @@ from robustmf._engine.math.random import Stream
 from robustmf._lowrank.brmf import gibbs
 from robustmf._lowrank.brmf.gibbs import GIG, Gibbs
 from robustmf._lowrank.brmf.hyperprior import Scatter
-from robustmf._lowrank.sampling.moments import Keep
+from robustmf._lowrank.sampling.moments import Probes, Recorder
 
 RANK, SHORT, LONG, SWEEPS = 2, 3, 4, 3
 # In standard errors, for the largest of eight figures.
 LIMIT = 4.0
+NO_PROBES = Probes(np.zeros(0, int), np.zeros(0, int))
 
 
 def figures(short, lanes, variances, data):
@@ -52,7 +53,7 @@ def largest_drift(prior, tall, chains, sampled_prior=None):
             tile.data[0, 0] = np.nan
             if sweep == 0:
                 before = figures(short, lanes, variances, tile.data)
-            state = sampler.sweep(tiles, state, Stream(0, chain, sweep), Keep(0, None))[0]
+            state = sampler.sweep(tiles, state, Stream(0, chain, sweep), Recorder(0, NO_PROBES))[0]
             short, lanes = state["short"], tile.state["lanes"]
             variances = 1 / np.maximum(tile.state["weights"], 1e-20)
         drifts.append(np.subtract(figures(short, lanes, variances, tile.data), before))

@@ -11,7 +11,7 @@ import numpy as np
 from robustmf._engine.backends.tiles import Tile, Tiles
 from robustmf._engine.least_squares import Equations, Factor, Prior, equations, solve
 from robustmf._engine.portable import Array
-from robustmf._engine.spectral import leading_directions
+from robustmf._engine.spectral import View, leading_directions
 
 # The start sees no cell further than this many robust deviations from its feature's median.
 _REACH = 2.5
@@ -29,18 +29,21 @@ class Known(NamedTuple):
         return Known(short, Factor(short).second_moments(), lane_prior)
 
 
-def spectral_start(tiles: Tiles, rank: int, seed: int, jitter: float = 0.0) -> Array:
+def spectral_start(
+    tiles: Tiles, rank: int, seed: int, jitter: float = 0.0, view: View | None = None
+) -> Array:
     """Start from the leading singular vectors of the clipped data, and return the short factor.
 
-    `jitter` is the size of the noise that is added to them, as a share of their own.
+    `jitter` is the size of the noise that is added to them, as a share of their own. A
+    `view` of each tile may stand in for its clipped data.
     """
-    layout = tiles.layout
-    values, axes = leading_directions(tiles, max(rank, 1), seed, _clipped)
+    layout, view = tiles.layout, view or _clipped
+    values, axes = leading_directions(tiles, max(rank, 1), seed, view)
     values, axes = values[:rank], axes[:rank]
     axes += jitter / math.sqrt(layout.short) * np.random.default_rng(seed).normal(size=axes.shape)
     # The two factors get equal shares of each singular value.
     size = np.maximum(values, 1e-6)[:, None] ** 0.25
-    tiles.sum(_start_lanes, tiles.put(axes / size), float(layout.tall))
+    tiles.sum(_start_lanes, tiles.put(axes / size), float(layout.tall), view)
     return tiles.put(np.vstack([np.full(layout.short, float(not layout.tall)), axes * size]))
 
 
@@ -48,8 +51,8 @@ def _clipped(tile: Tile) -> Array:
     return np.where(tile.data == tile.data, np.clip(tile.data, -_REACH, _REACH), 0)
 
 
-def _start_lanes(tile: Tile, projection: Array, intercept: float) -> None:
-    lanes = [np.full_like(tile.data[:1], intercept), projection @ _clipped(tile)]
+def _start_lanes(tile: Tile, projection: Array, intercept: float, view: View) -> None:
+    lanes = [np.full_like(tile.data[:1], intercept), projection @ view(tile)]
     tile.state["lanes"] = np.concatenate(lanes)
 
 

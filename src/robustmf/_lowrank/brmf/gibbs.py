@@ -11,16 +11,17 @@ from robustmf._engine.least_squares import Equations, solve
 from robustmf._engine.math.random import Stream
 from robustmf._engine.math.random_arrays import standard_normal
 from robustmf._engine.portable import Array, to_host
+from robustmf._engine.spectral import View
 from robustmf._lowrank.alternating import Known, product, spectral_start, update_lanes
 from robustmf._lowrank.brmf import variances
 from robustmf._lowrank.brmf.hyperprior import Scatter, draw_prior
-from robustmf._lowrank.sampling.moments import Arrays, Keep
+from robustmf._lowrank.sampling.moments import Arrays, Recorder
 
 # The uses of random numbers within a sweep.
 VARIANCES, LANES, SHORT, BLACK, WHITE = range(5)
 # Chains start this far apart, as a share of the signal, so that their agreement means something.
 _JITTER = 0.3
-_WATCHED_LANES = 32
+_MONITORED_LANES = 32
 
 
 class GIG(NamedTuple):
@@ -31,12 +32,12 @@ class GIG(NamedTuple):
     b: float
 
 
-class Given(NamedTuple):
-    """What every tile is told in a sweep."""
+class Shared(NamedTuple):
+    """What all the tiles share in a sweep."""
 
     known: Known
     stream: Stream
-    keep: Keep
+    recorder: Recorder
 
 
 class Sums(NamedTuple):
@@ -44,7 +45,7 @@ class Sums(NamedTuple):
     scatter: Scatter
 
 
-class Watched(NamedTuple):
+class Monitor(NamedTuple):
     probes: Array
     misfit: float  # the mean residual of the first few lanes, none counted above 1
 
@@ -55,9 +56,13 @@ class Gibbs:
 
     rank: int
     gig: GIG
+    least_variance: float = 1e-7  # of a cell, in standard units
+    start_view: View | None = None  # what the start is fitted to, if not the clipped data
+    start_variance: float = 1.0  # of a cell that the start fits exactly
 
     def start(self, tiles: Tiles, stream: Stream) -> Arrays:
-        short = spectral_start(tiles, self.rank, int(stream.generator().integers(2**31)), _JITTER)
+        seed = int(stream.generator().integers(2**31))
+        short = spectral_start(tiles, self.rank, seed, _JITTER, self.start_view)
         return {
             "short": short,
             **self._start_cells(tiles, short),
@@ -65,64 +70,68 @@ class Gibbs:
         }
 
     def sweep(
-        self, tiles: Tiles, state: Arrays, stream: Stream, keep: Keep
+        self, tiles: Tiles, state: Arrays, stream: Stream, recorder: Recorder
     ) -> tuple[Arrays, Record, Array]:
         layout, short, rng = tiles.layout, state["short"], stream.generator()
         short_prior = draw_prior(*Scatter.of(to_host(short).astype(float)), layout.short, rng)
         lane_prior = draw_prior(state["total"], state["outer"], layout.long, rng)
-        given = Given(Known.of(short, lane_prior.with_intercept(layout.tall)), stream, keep)
-        sums, watched = self._sweep_tiles(tiles, state, given)
+        shared = Shared(Known.of(short, lane_prior.with_intercept(layout.tall)), stream, recorder)
+        sums, monitored = self._sweep_tiles(tiles, state, shared)
         noise = standard_normal(short, stream.key(SHORT))
         drawn = solve(sums.equations, short_prior.with_intercept(not layout.tall), noise).mean
         state = {**state, "short": drawn, **_on_host(sums.scatter)}
-        return state, {"misfit": watched.misfit}, watched.probes
+        return state, {"misfit": monitored.misfit}, monitored.probes
 
     def _start_cells(self, tiles: Tiles, short: Array) -> Arrays:
-        tiles.sum(start_weights, short)
+        tiles.sum(start_weights, short, self.start_variance)
         return {}
 
-    def _sweep_tiles(self, tiles: Tiles, state: Arrays, given: Given) -> tuple[Sums, Watched]:
-        return tiles.sum(_sweep_tile, given, self.gig)
+    def _sweep_tiles(self, tiles: Tiles, state: Arrays, shared: Shared) -> tuple[Sums, Monitor]:
+        return tiles.sum(_sweep_tile, shared, self.gig, self.least_variance)
 
 
-def draw_weights(weights: Array, tile: Tile, fitted: Array, gig: GIG, stream: Stream) -> Array:
+def draw_weights(
+    weights: Array, tile: Tile, fitted: Array, gig: GIG, least_variance: float, stream: Stream
+) -> Array:
     """Replace each cell's 1 / τ by a draw: first of η given τ, then of τ given η.
 
     Return the new weights times the data, in the memory of `fitted`.
     """
-    place = stream.key(VARIANCES), tile.start
+    rest = np.float32(1 / least_variance), stream.key(VARIANCES), tile.start
     if gig.p == -0.5:
-        variances.draw_weights(weights, tile.data, fitted, *map(np.float32, gig[1:]), *place)
+        variances.draw_weights(weights, tile.data, fitted, *map(np.float32, gig[1:]), *rest)
     else:
-        variances.draw_weights_for_any_order(weights, tile.data, fitted, *gig, *place)
+        variances.draw_weights_for_any_order(weights, tile.data, fitted, *gig, *rest)
     return fitted
 
 
-def draw_lanes(tile: Tile, weights: Array, weighted_data: Array, given: Given) -> Sums:
-    noise = standard_normal(tile.state["lanes"], given.stream.key(LANES), tile.start)
-    system = update_lanes(tile, weights, weighted_data, given.known, noise)
+def draw_lanes(tile: Tile, weights: Array, weighted_data: Array, shared: Shared) -> Sums:
+    noise = standard_normal(tile.state["lanes"], shared.stream.key(LANES), tile.start)
+    system = update_lanes(tile, weights, weighted_data, shared.known, noise)
     return Sums(system, _lane_scatter(tile))
 
 
-def watch(tile: Tile, fitted: Array, probes: Array) -> Watched:
+def monitor(tile: Tile, fitted: Array, probes: Array) -> Monitor:
     if tile.start:
-        return Watched(probes, 0.0)
-    size = np.minimum(abs(tile.data[:, :_WATCHED_LANES] - fitted[:, :_WATCHED_LANES]), 1)
+        return Monitor(probes, 0.0)
+    size = np.minimum(abs(tile.data[:, :_MONITORED_LANES] - fitted[:, :_MONITORED_LANES]), 1)
     seen = size == size
-    return Watched(probes, float(size[seen].sum()) / max(int(seen.sum()), 1))
+    return Monitor(probes, float(size[seen].sum()) / max(int(seen.sum()), 1))
 
 
-def _sweep_tile(tile: Tile, given: Given, gig: GIG) -> tuple[Sums, Watched]:
-    fitted, weights = product(tile, given.known.short), tile.state["weights"]
-    watched = watch(tile, fitted, given.keep(tile, fitted))
-    weighted_data = draw_weights(weights, tile, fitted, gig, given.stream)
-    return draw_lanes(tile, weights, weighted_data, given), watched
+def _sweep_tile(
+    tile: Tile, shared: Shared, gig: GIG, least_variance: float
+) -> tuple[Sums, Monitor]:
+    fitted, weights = product(tile, shared.known.short), tile.state["weights"]
+    monitored = monitor(tile, fitted, shared.recorder(tile, fitted))
+    weighted_data = draw_weights(weights, tile, fitted, gig, least_variance, shared.stream)
+    return draw_lanes(tile, weights, weighted_data, shared), monitored
 
 
-def start_weights(tile: Tile, short: Array) -> None:
+def start_weights(tile: Tile, short: Array, variance: float) -> None:
     """A wild cell must start with little weight, as a field may refuse its first proposals."""
     residual = tile.data - product(tile, short)
-    tile.state["weights"] = np.fmax(1 / (1 + residual * residual), 0)
+    tile.state["weights"] = np.fmax(1 / variance / (1 + residual * residual), 0)
 
 
 def _lane_scatter(tile: Tile) -> Scatter:

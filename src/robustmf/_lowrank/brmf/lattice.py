@@ -9,12 +9,12 @@ from robustmf._engine.backends.tiles import Tile, Tiles
 from robustmf._engine.math.random import Words
 from robustmf._engine.math.random_arrays import standard_uniform
 from robustmf._engine.portable import Array
-from robustmf._lowrank.brmf.metropolis import COLOUR_BIT, accept
+from robustmf._lowrank.brmf.metropolis import COLOUR_BIT, accept_weights
 
 
 class Lattice(NamedTuple):
     steps: tuple[int, ...]  # to the neighbour in each direction
-    row_marks: tuple[Array, Array]  # see `accept`; one for the turn of each colour
+    row_marks: tuple[Array, Array]  # see `accept_weights`; one for the turn of each colour
     lane_marks: Array
 
     @staticmethod
@@ -49,14 +49,16 @@ class Lattice(NamedTuple):
         cells = field[self.margin : len(field) - self.margin]
         return cells.reshape(len(tile.data), -1)[:, tile.lanes]
 
-    def judge(
+    def accept(
         self, field: Array, tile: Tile, proposed: Array, colour: int, alpha: float, key: Words
     ) -> None:
         """Accept or refuse the weights proposed for the tile's cells of one colour."""
-        bars = standard_uniform(proposed[::2], key, tile.start)
+        thresholds = standard_uniform(proposed[::2], key, tile.start)
         if alpha == 0.5:  # The default; a square takes a third of a power's time.
-            bars *= bars
+            thresholds *= thresholds
         else:
-            bars **= 1 / alpha if alpha else math.inf
+            thresholds **= 1 / alpha if alpha else math.inf
         place = self.margin + tile.start, len(self.lane_marks), self.steps
-        accept(proposed, bars, field, *place, self.row_marks[colour], self.lane_marks[tile.lanes])
+        accept_weights(
+            proposed, thresholds, field, *place, self.row_marks[colour], self.lane_marks[tile.lanes]
+        )

@@ -9,7 +9,7 @@ from robustmf._engine.least_squares import weighted
 from robustmf._engine.portable import Array
 from robustmf._lowrank.alternating import product
 from robustmf._lowrank.brmf import gibbs
-from robustmf._lowrank.brmf.gibbs import Given, Sums, Watched
+from robustmf._lowrank.brmf.gibbs import Monitor, Shared, Sums
 from robustmf._lowrank.brmf.lattice import Lattice
 from robustmf._lowrank.sampling.moments import Arrays
 from robustmf._lowrank.sampling.running import add_reciprocal_to_mean
@@ -18,7 +18,7 @@ from robustmf._lowrank.sampling.running import add_reciprocal_to_mean
 _THINNING = 4
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class MarkovGibbs(gibbs.Gibbs):
     """The state's "field" holds all tiles' weights; a tile's own copy is where it proposes."""
 
@@ -31,28 +31,28 @@ class MarkovGibbs(gibbs.Gibbs):
         return {"field": field}
 
     def _start_tile(self, tile: Tile, short: Array, field: Array) -> None:
-        gibbs.start_weights(tile, short)
+        gibbs.start_weights(tile, short, self.start_variance)
         self.lattice.window(field, tile)[...] = tile.state["weights"]
 
-    def _sweep_tiles(self, tiles: Tiles, state: Arrays, given: Given) -> tuple[Sums, Watched]:
+    def _sweep_tiles(self, tiles: Tiles, state: Arrays, shared: Shared) -> tuple[Sums, Monitor]:
         # Cells of one colour do not touch, so tiles can share the field within a pass.
-        watched = tiles.sum(self._propose, state["field"], given)
-        return tiles.sum(self._finish, state["field"], given), watched
+        monitored = tiles.sum(self._propose, state["field"], shared)
+        return tiles.sum(self._finish, state["field"], shared), monitored
 
-    def _propose(self, tile: Tile, field: Array, given: Given) -> Watched:
-        """Propose for every cell, since proposals ignore the neighbours; judge the first colour."""
-        fitted, weights = product(tile, given.known.short), tile.state["weights"]
-        watched = gibbs.watch(tile, fitted, given.keep(tile, fitted))
-        if given.keep.draws % _THINNING == 1:
-            _keep_variance(tile, weights, given.keep.draws // _THINNING + 1)
-        gibbs.draw_weights(weights, tile, fitted, self.gig, given.stream)
-        self.lattice.judge(field, tile, weights, 0, self.alpha, given.stream.key(gibbs.BLACK))
-        return watched
+    def _propose(self, tile: Tile, field: Array, shared: Shared) -> Monitor:
+        """Propose for every cell, as proposals ignore the neighbours; decide the first colour."""
+        fitted, weights = product(tile, shared.known.short), tile.state["weights"]
+        monitored = gibbs.monitor(tile, fitted, shared.recorder(tile, fitted))
+        if shared.recorder.draws % _THINNING == 1:
+            _keep_variance(tile, weights, shared.recorder.draws // _THINNING + 1)
+        gibbs.draw_weights(weights, tile, fitted, self.gig, self.least_variance, shared.stream)
+        self.lattice.accept(field, tile, weights, 0, self.alpha, shared.stream.key(gibbs.BLACK))
+        return monitored
 
-    def _finish(self, tile: Tile, field: Array, given: Given) -> Sums:
+    def _finish(self, tile: Tile, field: Array, shared: Shared) -> Sums:
         weights = tile.state["weights"]
-        self.lattice.judge(field, tile, weights, 1, self.alpha, given.stream.key(gibbs.WHITE))
-        return gibbs.draw_lanes(tile, weights, weighted(weights, tile.data), given)
+        self.lattice.accept(field, tile, weights, 1, self.alpha, shared.stream.key(gibbs.WHITE))
+        return gibbs.draw_lanes(tile, weights, weighted(weights, tile.data), shared)
 
 
 def _keep_variance(tile: Tile, weights: Array, count: int) -> None:

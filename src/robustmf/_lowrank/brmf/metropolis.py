@@ -10,9 +10,9 @@ COLOUR_BIT = 1 << 8
 
 
 @kernel
-def accept(
+def accept_weights(
     proposed: Array,
-    bars: Array,
+    thresholds: Array,
     field: Array,
     origin: int,
     stride: int,
@@ -20,12 +20,12 @@ def accept(
     row_marks: Array,
     lane_marks: Array,
 ) -> None:
-    """Judge the `proposed` weights of a tile's cells of colour 0; both arrays get the outcome.
+    """Decide on the `proposed` weights of a tile's cells of colour 0. Both arrays get the outcome.
 
     `field` holds every cell's weight, flat, and 0 where it is missing. The tile's cell (i, j) is at
     `origin + i * stride + j`, its marks are `row_marks[i] ^ lane_marks[j]`, and its neighbours are
-    `steps` further on. `bars` are uniforms to the power 1 / α, a row for each two of the tile's,
-    which differ in colour.
+    `steps` further on. `thresholds` are uniforms to the power 1 / α, a row for each two of the
+    tile's, which differ in colour.
 
     No logarithm is needed: a move from w up to w' lowers the penalty against a neighbour n by
     α log(c² / (w w')), where c is n held between w and w'.
@@ -33,7 +33,7 @@ def accept(
     lanes = proposed.shape[1]
     for i in down(proposed.shape[0]):
         first = origin + i * stride
-        new, old, bar = proposed[i], field[first : first + lanes], bars[i // 2]
+        new, old, threshold = proposed[i], field[first : first + lanes], thresholds[i // 2]
         for j in across(lanes):
             marks = int32(row_marks[i] ^ lane_marks[j])
             low, high = min(old[j], new[j]), max(old[j], new[j])
@@ -43,7 +43,7 @@ def accept(
                 held = min(max(near, low), high)
                 linked = (int32(marks & int32(1 << d)) != 0) & (near > ZERO)
                 odds *= held * held * scale if linked else ONE
-            refused = bar[j] > odds if new[j] > old[j] else bar[j] * odds > ONE
+            refused = threshold[j] > odds if new[j] > old[j] else threshold[j] * odds > ONE
             new[j] = old[j] if refused & (int32(marks & COLOUR_BIT) == 0) else new[j]
         for j in across(lanes):
             if int32((row_marks[i] ^ lane_marks[j]) & COLOUR_BIT) == 0:

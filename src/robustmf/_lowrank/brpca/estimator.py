@@ -1,22 +1,26 @@
 """Bayesian robust PCA with beta-Bernoulli switches."""
 
+from dataclasses import replace
+from functools import partial
 from os import PathLike
-from typing import Any
 
 import numpy as np
 from scipy.special import expit
 
 from robustmf._engine.backends.tiles import Tile, Tiles
+from robustmf._engine.field import lattice_shape
 from robustmf._engine.least_squares import Factor
 from robustmf._engine.state import fitted
-from robustmf._engine.types import Floats
-from robustmf._lowrank import cooling
+from robustmf._engine.types import Floats, Grid, Seed
+from robustmf._lowrank import cooling, flags
 from robustmf._lowrank.brpca import solver as brpca
+from robustmf._lowrank.brpca import start
+from robustmf._lowrank.brpca.markov import MarkovPrior
 from robustmf._lowrank.brpca.switches import surprise
-from robustmf._lowrank.pilot import pilot_fit
-from robustmf._lowrank.rough import rough_fit
+from robustmf._lowrank.sampling import pixels
 from robustmf._lowrank.sampling.base import SampledModel
-from robustmf._lowrank.whole_matrix import whole_matrix
+from robustmf._lowrank.sampling.chains import count_draws
+from robustmf._lowrank.sampling.moments import posterior_mean
 
 # As a share of the largest singular value that noise alone would have.
 _IDLE = 0.4
@@ -32,12 +36,21 @@ class BRPCA(SampledModel):
     n_components : "auto" or int
         How many components have a switch. "auto" gives a few more than an estimate of the rank, and
         reports those that the posterior mean uses.
-    n_warmup, n_draws, n_chains : int
-        Sweeps that each chain discards and keeps, and how many chains.
-    checkpoint : path or None
-        A folder in which to save progress, and from which a stopped run resumes.
+    grid : None, "matrix", (H, W) or (H, W, C)
+        Whose switches a Markov prior links: none; neighbours in X itself; or neighbours in a frame
+        and in the frames before and after. A frame's shape also brings a rank, a noise and a start
+        that suit a video, and a pixel's channels then share one label.
+    n_warmup, n_draws, n_chains, checkpoint
+        As in `BRMF`.
     random_state, n_jobs, verbose
         As in `RobustPCA`.
+
+    Examples
+    --------
+    >>> X, truth, band = robustmf.datasets.make_low_rank(60, 60, 2, band=15, random_state=0)
+    >>> model = robustmf.BRPCA(grid="matrix").fit(X)
+    >>> model.n_components_, bool((model.outlier_mask_ == band).mean() > 0.98)
+    (2, True)
     """
 
     outlier_score_: Floats = fitted(
@@ -50,15 +63,17 @@ class BRPCA(SampledModel):
         self,
         n_components: int | str = "auto",
         *,
-        n_warmup: int = 60,
-        n_draws: int = 60,
+        grid: Grid = None,
+        n_warmup: int | str = "auto",
+        n_draws: int | str = "auto",
         n_chains: int = 2,
         checkpoint: str | PathLike[str] | None = None,
-        random_state: Any = 0,
+        random_state: Seed = 0,
         n_jobs: int | None = None,
         verbose: bool = False,
     ) -> None:
         self.n_components = n_components
+        self.grid = grid
         self.n_warmup = n_warmup
         self.n_draws = n_draws
         self.n_chains = n_chains
@@ -69,20 +84,29 @@ class BRPCA(SampledModel):
 
     def _fit(self, tiles: Tiles) -> None:
         seed, asked, layout = self._seed(), self._requested_rank(), tiles.layout
-        pilot = pilot_fit(tiles, seed)
-        most = pilot.generous_rank((layout.short, layout.long)) if asked is None else asked
-        priors = brpca.Priors.around(pilot.noise[:, 0] ** 2, layout.n_samples)
-        sampler = brpca.Sampler(rough_fit(whole_matrix(tiles), most, pilot), most, priors)
-        self._sample(tiles, sampler, most, seed)
+        clip, shape = self._prepare_video(tiles, seed), lattice_shape(self.grid, layout)
+        if clip is None:
+            sampler = start.for_matrix(tiles, asked, shape, seed)
+        else:
+            for_video = partial(start.for_video, clip=clip, seed=seed)
+            rank = clip.rank_without_objects(for_video, seed) if asked is None else asked
+            sampler = for_video(tiles, rank)
+        if shape:
+            sampler = replace(sampler, field=MarkovPrior.of(shape, layout))
+        chains = self._sample(tiles, sampler, sampler.rank, seed, clip)
+        self._set_flags(flags.calibrate(tiles, sampler.rank, posterior_mean))
 
-        kept = {name: np.mean(values[self.n_warmup :]) for name, values in self.history_.items()}
-        noise = brpca.posterior_noise(tiles, priors.noise, self.n_chains * self.n_draws)
+        kept = {
+            name: np.mean([x for chain in chains for x in chain.history[name][len(chain.warmup) :]])
+            for name in self.history_
+        }
+        noise = brpca.posterior_noise(tiles, sampler.priors.noise, count_draws(chains))
         if asked is None:
             self._drop_idle_components(noise)
         self._noise, self._slab = noise[:, None], np.float32(kept["slab"])
         self.noise_ = np.sqrt(noise) * self.scale_
         self.outlier_rate_ = float(np.clip(kept["outlier_rate"], 1e-5, 0.5))
-        self.outlier_score_ = tiles.cells(lambda tile: tile.state["mean_log_odds"])
+        self.outlier_score_ = pixels.channel_mean(tiles.cells(_mean_log_odds), self._channels)
         self.outlier_mask_ = self.outlier_score_ > 0
 
     def _drop_idle_components(self, noise: np.ndarray) -> None:
@@ -100,9 +124,15 @@ class BRPCA(SampledModel):
         features = Factor(self._features())
         precisions = np.ones(self.n_components_)
         coordinates, residual = cooling.project(tile.data, features, precisions, self._noise, weigh)
-        log_odds = self._log_odds(residual, self._noise)
+        log_odds = pixels.channel_mean(self._log_odds(residual, self._noise).T, self._channels).T
         return coordinates, log_odds, log_odds > 0
 
     def _log_odds(self, residual: np.ndarray, noise: np.ndarray) -> np.ndarray:
         quiet = brpca.quiet_log_odds(noise, self._slab, np.float32(self.outlier_rate_))
         return quiet + np.fmax(surprise(residual, noise, self._slab), 0)
+
+
+def _mean_log_odds(tile: Tile) -> np.ndarray:
+    """A missing cell is never an outlier, whatever its neighbours are."""
+    log_odds = tile.state["mean_log_odds"]
+    return np.where(tile.data == tile.data, log_odds, -abs(log_odds))

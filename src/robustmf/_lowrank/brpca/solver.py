@@ -3,10 +3,12 @@
     cell = mean + Σ z λ d w + b x + e
 
 The factors d and w are standard normal, the switches z and b are beta-Bernoulli, and λ, the slab
-x and the noise e are Gaussian. Factors, z and b are drawn with λ or x integrated out.
+x and the noise e are Gaussian. Factors, z and b are drawn with λ or x integrated out. With a
+grid, a Markov prior on b takes the place of its beta-Bernoulli one.
 """
 
 import math
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -26,9 +28,9 @@ from robustmf._engine.least_squares import (
 from robustmf._engine.math.random import Stream
 from robustmf._engine.math.random_arrays import standard_normal
 from robustmf._engine.portable import Array
+from robustmf._lowrank.brpca.markov import MarkovPrior
 from robustmf._lowrank.brpca.switches import draw_switches
-from robustmf._lowrank.rough import Rough
-from robustmf._lowrank.sampling.moments import Arrays, Keep, posterior_deviation, posterior_mean
+from robustmf._lowrank.sampling.moments import Arrays, Recorder, posterior_deviation, posterior_mean
 
 _LANES, _SHORT, _CELLS = range(3)
 _SOFT_ROUNDS = 6
@@ -52,12 +54,11 @@ class Priors(NamedTuple):
     size: Variance  # of λ
     rate: tuple[float, float]  # the beta prior on the share of outliers
 
-    @staticmethod
-    def around(noise: np.ndarray, n_samples: int) -> "Priors":
-        """Weak priors that grow with the data, so that no variance can collapse on the others."""
-        cells = n_samples * len(noise)
-        slab, size = Variance(4 + cells / 50, 6.0), Variance(2.0, 0.5)
-        return Priors(Variance(4 + n_samples / 10, noise), slab, size, (0.1, 10 + cells / 10))
+
+class Start(NamedTuple):
+    samples: np.ndarray  # both factors have the intercept first
+    features: np.ndarray
+    noise: np.ndarray  # each feature's variance
 
 
 def quiet_log_odds(noise: np.ndarray, slab: Array, rate: Array) -> np.ndarray:
@@ -65,6 +66,7 @@ def quiet_log_odds(noise: np.ndarray, slab: Array, rate: Array) -> np.ndarray:
     return np.log(rate / (1 - rate)) + np.log(noise / (noise + slab)) / 2
 
 
+@dataclass(frozen=True)
 class Sampler:
     """Each side of the matrix has a "factor"; the features' side has "noise" too.
 
@@ -72,30 +74,31 @@ class Sampler:
     "size", the "slab" and the "rate". The lanes' are in their tile's state, with its "switches".
     """
 
-    def __init__(self, rough: Rough, rank: int, priors: Priors) -> None:
-        self.rough, self.rank, self.priors = rough, rank, priors
+    first: Start
+    rank: int
+    priors: Priors
+    field: MarkovPrior | None = None
 
     def start(self, tiles: Tiles, stream: Stream) -> Arrays:
-        samples, features = self.rough.factors(self.rank)
+        samples, features, noise = (part.copy() for part in self.first)
         scales = np.ones(self.rank + 1)
         for factor in (samples, features):
             size = np.sqrt((factor[1:] ** 2).mean(axis=1))
             factor[1:] /= np.maximum(size, 1e-12)[:, None]
             scales[1:] *= size
-        noise = self.rough.variance()[:, 0]
         short, long = tiles.layout.orient({"factor": samples}, {"factor": features, "noise": noise})
-        first = {"size": 1.0, "slab": self.priors.slab.level, "rate": 0.1}
-        state = short | {"scales": scales} | {name: np.full(1, x) for name, x in first.items()}
+        scalars = {"size": 1.0, "slab": self.priors.slab.level, "rate": 0.1}
+        state = short | {"scales": scales} | {name: np.full(1, x) for name, x in scalars.items()}
         tiles.sum(_take_lanes, long)
         # Switches would lock out a row that starts far off. Softer weights draw it in first.
         for _ in range(_SOFT_ROUNDS):
             tiles.sum(_soften, state)
             state["factor"] = self._draw_factors(tiles, state, None)[0]
-        tiles.sum(_draw_cells, state, self.priors, stream, None)
+        tiles.sum(_draw_cells, state, self.priors, stream, None, None)
         return state
 
     def sweep(
-        self, tiles: Tiles, state: Arrays, stream: Stream, keep: Keep
+        self, tiles: Tiles, state: Arrays, stream: Stream, recorder: Recorder
     ) -> tuple[Arrays, Record, np.ndarray]:
         rng, priors = stream.generator(), self.priors
         factor, system = self._draw_factors(tiles, state, stream)
@@ -104,7 +107,8 @@ class Sampler:
         size = priors.size.draw(np.full(1, rank), scales[1:] @ scales[1:], rng)
         state = {**state, "factor": factor, "scales": scales, "size": size}
 
-        errors, totals, probes = tiles.sum(_draw_cells, state, priors, stream, keep)
+        pull = self._draw_first_colour(tiles, state, stream, self.field) if self.field else None
+        errors, totals, probes = tiles.sum(_draw_cells, state, priors, stream, recorder, pull)
         seen, outliers, sparse = totals
         state["slab"] = priors.slab.draw(np.full(1, outliers), sparse, rng)
         rate = rng.beta(priors.rate[0] + outliers, priors.rate[1] + seen - outliers, 1)
@@ -113,6 +117,17 @@ class Sampler:
             state["noise"] = priors.noise.draw(errors[0], errors[1], rng)
         record = {"rank": rank, "outlier_rate": outliers / max(seen, 1), "slab": state["slab"][0]}
         return state, record, probes
+
+    def _draw_first_colour(
+        self, tiles: Tiles, state: Arrays, stream: Stream, field: MarkovPrior
+    ) -> np.ndarray:
+        """Draw the black cells' switches, and return the pull that then acts on every cell.
+
+        A black cell's pull and random numbers stay as they were, so the draw of all the cells that
+        follows repeats its switch, and gives each white cell its turn.
+        """
+        tiles.sum(_draw_black, state, stream, field.pull(tiles), field.black)
+        return field.pull(tiles)
 
     def _draw_factors(
         self, tiles: Tiles, state: Arrays, stream: Stream | None
@@ -197,31 +212,53 @@ def _draw_lanes(tile: Tile, state: Arrays, prior: Prior, stream: Stream | None) 
     return equations(lanes, weights.T, data.T)
 
 
-def _draw_cells(
-    tile: Tile, state: Arrays, priors: Priors, stream: Stream, keep: Keep | None
-) -> tuple[np.ndarray | None, np.ndarray, Array]:
-    """Draw the switches and the sparse part; and the noise, if the lanes are features."""
-    own, tall, slab = tile.state, "noise" in state, float(state["slab"][0])
-    noise = (state if tall else own)["noise"]
-    terms = [noise, quiet_log_odds(noise, slab, state["rate"])]
+def _switches(
+    tile: Tile, state: Arrays, fitted: np.ndarray, stream: Stream, pull: np.ndarray | None
+) -> np.ndarray:
+    """The four planes of `draw_switches`. A `pull` holds the whole of the prior log-odds."""
+    tall, slab = "noise" in state, float(state["slab"][0])
+    noise = (state if tall else tile.state)["noise"]
+    terms = [noise, quiet_log_odds(noise, slab, state["rate"] if pull is None else 0.5)]
     neutral = np.repeat([[1], [0]], tile.data.shape[tall], axis=1)
     sides = np.array(terms, np.float32), neutral.astype(np.float32)
-    fitted = _short_side(state).T @ own["factor"]
-    drawn = np.empty((4, *fitted.shape), np.float32)
     rows, lanes = sides if tall else sides[::-1]
-    draw_switches(
-        drawn, tile.data, fitted, rows, lanes, np.float32(slab), stream.key(_CELLS), tile.start
-    )
-    log_odds, switches, errors, sparse = drawn
+    own_pull = np.zeros_like(fitted) if pull is None else np.ascontiguousarray(pull[:, tile.lanes])
+    drawn = np.empty((4, *fitted.shape), np.float32)
+    place = stream.key(_CELLS), tile.start
+    draw_switches(drawn, tile.data, fitted, rows, lanes, own_pull, np.float32(slab), *place)
+    return drawn
+
+
+def _draw_black(
+    tile: Tile, state: Arrays, stream: Stream, pull: np.ndarray, black: np.ndarray
+) -> None:
+    fitted = _short_side(state).T @ tile.state["factor"]
+    drawn = _switches(tile, state, fitted, stream, pull)[1] > 0
+    own = black[:, tile.lanes]
+    tile.state["switches"] = drawn & own | tile.state["switches"] & ~own
+
+
+def _draw_cells(
+    tile: Tile,
+    state: Arrays,
+    priors: Priors,
+    stream: Stream,
+    recorder: Recorder | None,
+    pull: np.ndarray | None,
+) -> tuple[np.ndarray | None, np.ndarray, Array]:
+    """Draw the switches and the sparse part; and the noise, if the lanes are features."""
+    own, tall = tile.state, "noise" in state
+    fitted = _short_side(state).T @ own["factor"]
+    log_odds, switches, errors, sparse = _switches(tile, state, fitted, stream, pull)
     own["switches"] = switches.astype(bool)
     seen, squares = (
         np.add.reduce(x, int(tall), np.float32) for x in (tile.data == tile.data, errors)
     )
-    if keep and not tall:
+    if recorder and not tall:
         prior = priors.noise._replace(level=priors.noise.level[tile.lanes])
         own["noise"] = prior.draw(seen, squares, np.random.default_rng((*stream, tile.start + 1)))
     return (
         np.array([seen, squares]) if tall else None,
         np.array([seen.sum(), switches.sum(), sparse.sum()]),
-        keep and keep(tile, fitted, log_odds=log_odds),
+        recorder and recorder(tile, fitted, log_odds=log_odds),
     )

@@ -23,6 +23,7 @@ def draw_switches(
     fitted: Array,
     rows: Array,
     lanes: Array,
+    pull: Array,
     slab: float32,
     key: Words,
     start: int,
@@ -30,8 +31,9 @@ def draw_switches(
     """Draw each cell's switch, then split its residual between the noise and the slab.
 
     `rows` and `lanes` each hold a factor of the noise, and a term of the log-odds at a residual
-    of zero. `drawn` receives four planes: the log-odds, the switch, and the squares of the two
-    parts. The last three are zero where a cell is missing.
+    of zero. `pull` is the log-odds that each cell's neighbours add. `drawn` receives four planes:
+    the log-odds, the switch, and the squares of the two parts. The last three are zero where a
+    cell is missing.
     """
     for i in down(data.shape[0]):
         log_odds, switches, errors, sparse = drawn[0, i], drawn[1, i], drawn[2, i], drawn[3, i]
@@ -40,7 +42,7 @@ def draw_switches(
             seen = data[i, j] == data[i, j]
             residual = data[i, j] - fitted[i, j] if seen else ZERO
             noise = row_noise * lanes[0, j]
-            odds = row_odds + lanes[1, j] + surprise(residual, noise, slab)
+            odds = row_odds + lanes[1, j] + pull[i, j] + surprise(residual, noise, slab)
             a, b, c, _ = random_words(key, i, start + j, 0)
             on = seen & (uniform(a) < sigmoid(odds))
             share = noise / (noise + slab)

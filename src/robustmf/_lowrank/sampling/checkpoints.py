@@ -30,13 +30,14 @@ class Checkpoints:
 
     folder: Path
     settings: dict[str, str]  # all that the draws depend on
-    length: int  # of a chain, in sweeps
+    most_draws: int  # of a chain
 
     def offer(self, chain: Chain, tiles: Tiles, last: bool) -> None:
         if chain.sweeps % SWEEPS_BETWEEN_WRITES and not last:
             return
-        metadata = {"settings": self.settings, "sweeps": chain.sweeps, "history": chain.history}
-        arrays: dict[str, Any] = {"metadata": json.dumps(metadata), "trace": np.array(chain.trace)}
+        metadata = {"settings": self.settings, "history": chain.history}
+        arrays: dict[str, Any] = {"metadata": json.dumps(metadata)}
+        arrays |= {"warmup": np.array(chain.warmup), "draws": np.array(chain.draws)}
         for owner, state in enumerate([chain.state, *(tile.state for tile in tiles.tiles)]):
             arrays |= {f"{owner}.{name}": array for name, array in state.items()}
         with replacing(self._path(chain.index)) as partial:
@@ -49,13 +50,16 @@ class Checkpoints:
         try:
             with path.open("rb") as file, np.lib.npyio.NpzFile(file) as members:
                 arrays = dict(members)
-            metadata, trace = json.loads(arrays.pop("metadata").item()), arrays.pop("trace")
+            metadata = json.loads(arrays.pop("metadata").item())
+            warmup, draws = list(arrays.pop("warmup")), list(arrays.pop("draws"))
             settings = metadata["settings"]
-            chain = Chain(index, {}, metadata["sweeps"], metadata["history"], list(trace))
+            chain = Chain(index, {}, metadata["history"], warmup, draws)
         except (zipfile.BadZipFile, EOFError, KeyError, ValueError) as error:
-            raise ValueError(f"{path} is damaged, or is not a checkpoint ({error})") from error
+            raise ValueError(
+                f"{path} is damaged, or is not a checkpoint of this release ({error})"
+            ) from error
         changed = [name for name, value in self.settings.items() if settings.get(name) != value]
-        if chain.sweeps > self.length:
+        if len(chain.draws) > self.most_draws:
             changed.append("n_draws (it can only grow)")
         if changed:
             raise ValueError(

@@ -14,7 +14,7 @@ Arrays = dict[str, Array]
 
 
 class Probes(NamedTuple):
-    """The cells whose draws are all kept, in the order of their lanes."""
+    """The cells whose draws are all kept, in order along the long axis."""
 
     rows: np.ndarray
     lanes: np.ndarray
@@ -35,7 +35,7 @@ class Probes(NamedTuple):
         return values
 
 
-class Keep(NamedTuple):
+class Recorder(NamedTuple):
     """Records one draw in a tile's state: "mean", "squares" about it, and "mean_" + any name."""
 
     draws: int  # so far, this one included; 0 in the warm-up
@@ -43,8 +43,11 @@ class Keep(NamedTuple):
 
     def __call__(self, tile: Tile, low_rank: Array, **others: Array) -> Array:
         """Return the tile's share of the probes."""
-        if not self.draws:
-            return None
+        if self.draws:
+            self._add(tile, low_rank, others)
+        return self.probes.read(tile, low_rank)
+
+    def _add(self, tile: Tile, low_rank: Array, others: Arrays) -> None:
         kept, share = tile.state, np.float32(1 / self.draws)
         if self.draws == 1:
             names = ("mean", "squares", *(f"mean_{name}" for name in others))
@@ -52,26 +55,29 @@ class Keep(NamedTuple):
         add_to_moments(kept["mean"], kept["squares"], low_rank, share)
         for name, cells in others.items():
             add_to_mean(kept[f"mean_{name}"], cells, share)
-        return self.probes.read(tile, low_rank)
 
 
 def moments_only(state: Arrays) -> Arrays:
     return {name: cells for name, cells in state.items() if name.startswith(("mean", "squares"))}
 
 
-def pool(total: Arrays, part: Arrays, chains: int, n_draws: int) -> None:
-    """Add one chain's moments to the `total` of several others (Chan and others, 1979)."""
-    if not chains:
+def pool(total: Arrays, part: Arrays, pooled: int, n_draws: int) -> None:
+    """Add the moments of `n_draws` to the `total` of `pooled` others (Chan and others, 1979)."""
+    if not pooled:
         total.update(part)
         return
-    gap = part["mean"] - total["mean"]
-    total["squares"] += part["squares"] + gap * gap * (n_draws * chains / (chains + 1))
+    gap, share = part["mean"] - total["mean"], n_draws / (pooled + n_draws)
+    total["squares"] += part["squares"] + gap * gap * (pooled * share)
     for name in part.keys() - {"squares"}:
-        add_to_mean(total[name], part[name], np.float32(1 / (chains + 1)))
+        add_to_mean(total[name], part[name], np.float32(share))
 
 
 def posterior_mean(tile: Tile) -> Array:
     return tile.state["mean"]
+
+
+def posterior_residual(tile: Tile) -> Array:
+    return tile.data - tile.state["mean"]
 
 
 def posterior_deviation(tile: Tile, n_draws: int) -> Array:
