@@ -159,6 +159,15 @@ def test_an_interrupted_run_resumes_to_the_same_result(model, tmp_path):
         np.testing.assert_equal(getattr(resumed, name), getattr(whole, name))
 
 
+def test_a_run_of_automatic_length_resumes_to_the_same_result(tmp_path):
+    X = make_low_rank(30, 20, 2, random_state=9).matrix
+    whole, resumed = BRMF(n_chains=1).fit(X), BRMF(n_chains=1, checkpoint=tmp_path)
+    with interrupt_at(chain=1, sweep=105), pytest.raises(KeyboardInterrupt):
+        resumed.fit(X)
+    for _ in ("from the middle", "from the end"):
+        np.testing.assert_array_equal(resumed.fit(X).low_rank_std_, whole.low_rank_std_)
+
+
 def test_a_finished_run_can_be_lengthened(tmp_path):
     X = make_low_rank(30, 20, 2, random_state=9).matrix
     BRMF(n_warmup=5, n_draws=6, n_chains=1, checkpoint=tmp_path).fit(X)

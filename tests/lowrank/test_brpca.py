@@ -1,18 +1,22 @@
+from itertools import product
+
 import numpy as np
 import pytest
 from reference import comparisons as plain
 from scipy import stats
-from scipy.special import expit
+from scipy.special import expit, softmax
 
 import robustmf
 from robustmf._engine.backends.scaling import Scaling
 from robustmf._engine.backends.tiles import Tiles
 from robustmf._engine.math.random import Stream
 from robustmf._lowrank.brpca import solver as brpca
+from robustmf._lowrank.brpca.markov import MarkovPrior
 from robustmf._lowrank.brpca.solver import Priors, Variance
 from robustmf._lowrank.brpca.switches import draw_switches
 from robustmf._lowrank.sampling.moments import Probes, Recorder
 from robustmf.datasets import make_low_rank
+from robustmf.metrics import relative_error
 
 SAMPLES, FEATURES, RANK = 6, 5, 3
 PRIORS = Priors(
@@ -154,3 +158,41 @@ def test_a_stopped_run_resumes_to_the_same_result(tmp_path):
     robustmf.BRPCA(n_warmup=20, n_draws=25, checkpoint=tmp_path).fit(X)
     resumed = robustmf.BRPCA(**options, checkpoint=tmp_path).fit(X)
     np.testing.assert_array_equal(resumed.low_rank_, robustmf.BRPCA(**options).fit(X).low_rank_)
+
+
+def test_linked_switches_have_the_distribution_that_enumeration_gives():
+    """Many 2 x 3 fields, parted by missing cells, with all but the switches held."""
+    residuals, noise, slab = np.array([[0.2, 2.5, 1.0], [1.8, -2.0, 0.0]]), 0.5, 4.0
+    X = np.tile(np.pad(residuals, (0, 1), constant_values=np.nan), (30, 100))
+    zeros = np.zeros(X.shape[1])
+    tiles = Tiles(X, 1, Scaling(zeros, zeros + 1, zeros), width=150)
+    field = MarkovPrior.of(X.shape, tiles.layout)
+    sampler = brpca.Sampler(None, 0, PRIORS, field)
+    state = {"factor": np.ones((1, len(X))), "scales": np.ones(1), "slab": np.full(1, slab)}
+    for tile in tiles.tiles:
+        blank = np.zeros_like(tile.data)
+        tile.state = {"factor": blank[:1], "noise": blank[0] + noise, "switches": blank > 0}
+    for sweep in range(60):
+        sampler.draw_cells(tiles, state, Stream(0, 0, sweep), None)
+    on = tiles.cells(lambda tile: tile.state["switches"]).reshape(30, 3, 100, 4)
+    on = on.transpose(0, 2, 1, 3)[..., :2, :3].reshape(-1, 2, 3)
+
+    def summary(fields):
+        pairs = fields[:, 0] == fields[:, 1]
+        return np.hstack([fields.reshape(-1, 6), pairs])
+
+    fields = np.array(list(product([0, 1], repeat=6))).reshape(-1, 2, 3)
+    disagreements = sum(abs(np.diff(fields, axis=axis)).sum(axis=(1, 2)) for axis in (1, 2))
+    likelihood = stats.norm.logpdf(residuals, scale=np.sqrt(noise + slab * fields))
+    # A switch that differs from its four neighbours has prior odds of 1 to 99.
+    chances = softmax(likelihood.sum(axis=(1, 2)) - disagreements * np.log(99) / 4)
+    wanted = chances @ summary(fields)
+    errors = (summary(on).mean(axis=0) - wanted) / np.sqrt(wanted * (1 - wanted) / len(on))
+    assert abs(errors).max() < LIMIT
+
+
+def test_the_markov_prior_finds_a_band_too_wide_for_lone_switches():
+    X, truth, band = make_low_rank(100, 100, 5, band=50, random_state=0)
+    model = robustmf.BRPCA(5, grid="matrix").fit(X)
+    assert (model.outlier_mask_ == band).mean() > 0.99
+    assert relative_error(model.low_rank_, truth) < 0.07

@@ -83,3 +83,51 @@ def test_flags_learn_each_features_noise_and_the_outlier_rate(tall):
     assert learned.rate == pytest.approx(0.2, abs=0.025)
     np.testing.assert_allclose(np.sqrt(learned.noise), 0.9 * deviations, rtol=0.15)
     assert ((flags.cell_log_odds(tiles, learned, fitted) > 0) == outliers).mean() > 0.98
+
+
+@dataclass
+class Autoregressive:
+    """Every cell is an AR(1) series of unit variance, which starts `far` from its mean."""
+
+    memory: float
+    far: float = 0.0
+
+    def start(self, tiles, stream):
+        return {"cells": np.full_like(tiles.tiles[0].data, self.far)}
+
+    def sweep(self, tiles, state, stream, recorder):
+        noise = standard_normal(state["cells"], stream.key(0))
+        cells = np.float32(self.memory * state["cells"] + (1 - self.memory**2) ** 0.5 * noise)
+        return {"cells": cells}, {}, tiles.sum(recorder, cells)
+
+
+def run(sampler, stopping=FOR_MATRICES, n_chains=1):
+    tiles = Tiles(np.zeros((5, 40)), 1)
+    return sample(sampler, tiles, Plan(stopping, n_chains, seed=0)), tiles
+
+
+def test_a_chain_runs_until_it_has_arrived_and_has_draws_enough():
+    (quick,), _ = run(Autoregressive(0.0))
+    assert (len(quick.warmup), len(quick.draws)) == (FOR_MATRICES.warmup[0], FOR_MATRICES.draws[0])
+    (slow,), tiles = run(Autoregressive(0.85, far=1e8))
+    assert 1e8 * 0.85 ** len(slow.warmup) < 0.1
+    true_size = len(slow.draws) * (1 - 0.85) / (1 + 0.85)
+    assert true_size == pytest.approx(FOR_MATRICES.ess, rel=0.3)
+    assert tiles.cells(posterior_mean).std() < 1.3 / FOR_MATRICES.ess**0.5
+
+
+@pytest.mark.parametrize(("n_warmup", "n_draws"), [(0, 3), (7, "auto"), ("auto", 700)])
+def test_a_given_length_is_obeyed(n_warmup, n_draws):
+    (chain,), _ = run(Autoregressive(0.5, far=100), FOR_MATRICES.fixed(n_warmup, n_draws))
+    for asked, trace in ((n_warmup, chain.warmup), (n_draws, chain.draws)):
+        assert len(trace) == asked if asked != "auto" else len(trace) >= 60
+
+
+def test_chains_of_different_lengths_are_pooled_by_their_draws():
+    stopping = FOR_MATRICES._replace(draws=range(20, 200), ess=12)
+    chains, tiles = run(Autoregressive(0.7), stopping, n_chains=3)
+    assert len({len(chain.draws) for chain in chains}) > 1
+    draws, probes = np.vstack([chain.draws for chain in chains]), Probes.choose(tiles.layout, 0)
+    np.testing.assert_allclose(tiles.cells(posterior_mean)[probes], draws.mean(axis=0), atol=1e-5)
+    deviation = tiles.cells(posterior_deviation, len(draws))
+    np.testing.assert_allclose(deviation[probes], draws.std(axis=0, ddof=1), rtol=1e-4)

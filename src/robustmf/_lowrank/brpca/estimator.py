@@ -106,7 +106,8 @@ class BRPCA(SampledModel):
         self._noise, self._slab = noise[:, None], np.float32(kept["slab"])
         self.noise_ = np.sqrt(noise) * self.scale_
         self.outlier_rate_ = float(np.clip(kept["outlier_rate"], 1e-5, 0.5))
-        self.outlier_score_ = pixels.channel_mean(tiles.cells(_mean_log_odds), self._channels)
+        log_odds = tiles.cells(lambda tile: tile.state["mean_log_odds"])
+        self.outlier_score_ = self._by_pixel(log_odds, tiles.cells(lambda tile: tile.data))
         self.outlier_mask_ = self.outlier_score_ > 0
 
     def _drop_idle_components(self, noise: np.ndarray) -> None:
@@ -124,15 +125,13 @@ class BRPCA(SampledModel):
         features = Factor(self._features())
         precisions = np.ones(self.n_components_)
         coordinates, residual = cooling.project(tile.data, features, precisions, self._noise, weigh)
-        log_odds = pixels.channel_mean(self._log_odds(residual, self._noise).T, self._channels).T
+        log_odds = self._by_pixel(self._log_odds(residual, self._noise).T, residual.T).T
         return coordinates, log_odds, log_odds > 0
 
     def _log_odds(self, residual: np.ndarray, noise: np.ndarray) -> np.ndarray:
         quiet = brpca.quiet_log_odds(noise, self._slab, np.float32(self.outlier_rate_))
         return quiet + np.fmax(surprise(residual, noise, self._slab), 0)
 
-
-def _mean_log_odds(tile: Tile) -> np.ndarray:
-    """A missing cell is never an outlier, whatever its neighbours are."""
-    log_odds = tile.state["mean_log_odds"]
-    return np.where(tile.data == tile.data, log_odds, -abs(log_odds))
+    def _by_pixel(self, log_odds: np.ndarray, data: np.ndarray) -> np.ndarray:
+        """One label for a pixel's channels, and none for a missing cell. Samples are rows."""
+        return pixels.for_channels(pixels.channel_mean(log_odds, self._channels), data)

@@ -107,8 +107,7 @@ class Sampler:
         size = priors.size.draw(np.full(1, rank), scales[1:] @ scales[1:], rng)
         state = {**state, "factor": factor, "scales": scales, "size": size}
 
-        pull = self._draw_first_colour(tiles, state, stream, self.field) if self.field else None
-        errors, totals, probes = tiles.sum(_draw_cells, state, priors, stream, recorder, pull)
+        errors, totals, probes = self.draw_cells(tiles, state, stream, recorder)
         seen, outliers, sparse = totals
         state["slab"] = priors.slab.draw(np.full(1, outliers), sparse, rng)
         rate = rng.beta(priors.rate[0] + outliers, priors.rate[1] + seen - outliers, 1)
@@ -118,16 +117,19 @@ class Sampler:
         record = {"rank": rank, "outlier_rate": outliers / max(seen, 1), "slab": state["slab"][0]}
         return state, record, probes
 
-    def _draw_first_colour(
-        self, tiles: Tiles, state: Arrays, stream: Stream, field: MarkovPrior
-    ) -> np.ndarray:
-        """Draw the black cells' switches, and return the pull that then acts on every cell.
+    def draw_cells(
+        self, tiles: Tiles, state: Arrays, stream: Stream, recorder: Recorder | None
+    ) -> tuple[Array, Array, Array]:
+        """With a field, the black cells of a checkerboard take their turn first.
 
-        A black cell's pull and random numbers stay as they were, so the draw of all the cells that
-        follows repeats its switch, and gives each white cell its turn.
+        A black cell's pull and random numbers then stay as they were, so the draw of all the cells
+        repeats its switch, and gives each white cell its turn.
         """
-        tiles.sum(_draw_black, state, stream, field.pull(tiles), field.black)
-        return field.pull(tiles)
+        pull = None
+        if self.field:
+            tiles.sum(_draw_black, state, stream, self.field.pull(tiles), self.field.black)
+            pull = self.field.pull(tiles)
+        return tiles.sum(_draw_cells, state, self.priors, stream, recorder, pull)
 
     def _draw_factors(
         self, tiles: Tiles, state: Arrays, stream: Stream | None

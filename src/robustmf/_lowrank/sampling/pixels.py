@@ -67,8 +67,8 @@ def for_channels(log_odds: Array, residual: Array) -> Array:
 
 
 def channel_mean(cells: Array, channels: int) -> Array:
-    """Give each cell of a (samples, features) array the mean over its pixel's channels."""
-    return np.repeat(sum(_planes(cells, channels)) / channels, channels, axis=1)
+    """The mean over each pixel's channels of a (samples, features) array."""
+    return sum(_planes(cells, channels)) / channels
 
 
 def _planes(cells: Array, channels: int) -> list[Array]:

@@ -46,7 +46,7 @@ class Stopping(NamedTuple):
 
 
 # A matrix's intervals need many draws, and a row that starts far off needs a long warm-up.
-FOR_MATRICES = Stopping(warmup=range(60, 401, 20), draws=range(60, 601, 20), ess=30)
+FOR_MATRICES = Stopping(warmup=range(60, 401, 20), draws=range(60, 601, 30), ess=25)
 # A background is wanted only to within the noise, and a few draws give that; so few leave
 # R-hat near 1.1 at best. Some pixel always has two looks, such as leaf and sky, between which
 # the chains cannot agree.
