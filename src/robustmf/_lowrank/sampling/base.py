@@ -88,7 +88,8 @@ class SampledModel(FlaggedModel):
     def _prepare_video(self, tiles: Tiles, seed: int) -> video.Video | None:
         """If the grid says that the rows are frames, put the tiles in a video's units."""
         self._channels = 1
-        if lattice_shape(self.grid, tiles.layout) is None or isinstance(self.grid, str):
+        lattice_shape(self.grid, tiles.layout)  # Refuses a bad grid.
+        if self.grid is None or isinstance(self.grid, str):
             return None
         clip = video.prepare(tiles, tuple(map(int, self.grid)), self._requested_rank(), seed)
         self.center_, self.scale_, self._resolution = tiles.scaling
