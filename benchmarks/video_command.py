@@ -21,7 +21,7 @@ from robustmf._files.frames.open import open_frames
 from robustmf._files.frames.source import DEFAULT_RATE
 from robustmf._files.images import resized
 from robustmf._files.overlap import write_behind
-from robustmf._video.files.writers import browser_video, lossless_video
+from robustmf._video.files.writers import browser_video, mask_video
 
 
 def clip(folder, height, width, count):
@@ -48,7 +48,7 @@ def mog2(path, output):
     import cv2
 
     source, subtractor = open_frames(path), cv2.createBackgroundSubtractorMOG2()
-    with lossless_video(output, source.rate) as video, write_behind(video, 16) as write:
+    with mask_video(output, source.rate) as video, write_behind(video, 16) as write:
         for frame in source.read():
             write(np.equal(subtractor.apply(frame.pixels), 255), frame.time)
 

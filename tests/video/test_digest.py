@@ -1,29 +1,60 @@
+from dataclasses import dataclass, field
+
 import numpy as np
 import pytest
 
-from robustmf._files.images import resized
-from robustmf._video.files.digest import Sample
-from robustmf._video.files.plate import sharp_background
+from robustmf._video.files.digest import Digest
+from robustmf._video.files.thumbnails import Thumbnails
+from robustmf._video.files.wording import clock, unexplained
+
+
+@dataclass
+class TenFrames:
+    """A chunk whose background holds its frame's position."""
+
+    start: int
+    scene: int = 0
+    doubt: str | None = None
+    moving: bool = False
+    fit: dict = field(default_factory=dict)
+
+    def __len__(self):
+        return 10
+
+    def background_of(self, index):
+        assert 0 <= index < 10
+        return np.full((2, 2), self.start + index)
 
 
 @pytest.mark.parametrize("hint", [None, 10, 1000, 1100])
-def test_a_sample_keeps_the_best_of_equal_stretches_whatever_the_hint(hint):
-    scores = np.random.default_rng(0).random(1000)
-    sample = Sample(8, hint)
-    for position, score in enumerate(scores):
-        sample.offer(position, lambda position=position: position, score)
-    stretch = {None: 128, 10: 128, 1000: 125, 1100: 138}[hint]
-    starts = range(0, 1000, stretch)
-    assert sample.items == [start + scores[start : start + stretch].argmax() for start in starts]
+def test_the_background_is_from_the_longest_scene_whatever_the_hint(hint):
+    digest = Digest(hint)
+    for start in range(0, 1000, 10):
+        digest.add(TenFrames(start, scene=(start >= 100) + (start >= 700)))
+    assert digest.scene_starts == [0, 100, 700]
+    assert 300 < digest.background()[0, 0] < 550
 
 
-def test_detail_comes_from_frames_that_show_the_background():
-    scene = np.random.default_rng(0).integers(50, 150, (80, 120, 3), np.uint8)
-    full = [scene + 1, scene + 2]
-    full[0][8:40, 8:40] = full[1][8:40, 70:100] = 255
-    for frame in full:
-        frame[60:, 40:80] = 255
-    background = resized(scene, (20, 30))
-    plate = sharp_background(background, [resized(frame, (20, 30)) for frame in full], full)
-    np.testing.assert_allclose(plate[:44], scene[:44].astype(int), atol=1)
-    np.testing.assert_array_equal(plate[60:, 40:80], resized(background, (80, 120))[60:, 40:80])
+def test_doubts_join_into_stretches():
+    digest = Digest(None)
+    for index, why in enumerate([None, "Dark.", "Dark.", "Fog.", None, "Dark."]):
+        digest.add(TenFrames(10 * index, doubt=why))
+    assert digest.doubts == [(10, 30, "Dark."), (30, 40, "Fog."), (50, 60, "Dark.")]
+    doubts = [{"start": first, "end": stop, "why": why} for first, stop, why in digest.doubts]
+    assert unexplained({"doubts": doubts}) == [
+        "From 0:10.0 to 0:30.0 and 0:50.0 to 1:00.0: Dark.",
+        "From 0:30.0 to 0:40.0: Fog.",
+    ]
+    assert (clock(59.96, 1), clock(3725.4)) == ("1:00.0", "1:02:05")
+
+
+@pytest.mark.parametrize("shape", [(541, 963), (721, 1280, 3)])
+def test_thumbnails_average_boxes_and_keep_a_single_marked_pixel(shape):
+    pixels = np.random.default_rng(0).integers(0, 256, shape, np.uint8)
+    small = Thumbnails(pixels[None])
+    (height, width), k = small.size, small.factor
+    means = pixels[: k * height, : k * width].reshape(height, k, width, k, -1).mean(axis=(1, 3))
+    assert (small.picture(pixels) == np.ceil(means)).all()
+    mask = np.zeros(shape[:2], bool)
+    mask[100, 200] = True
+    assert np.argwhere(small.mask(mask)).tolist() == [[100 // k, 200 // k]]

@@ -4,16 +4,19 @@ import numpy as np
 import pandas as pd
 import pytest
 import tifffile
+from moving_masks import clock_face
 from PIL import Image
 from typer.testing import CliRunner
 from video_files import decode, encode
 
 from robustmf._files.outputs import staged
 from robustmf._video.files import export
+from robustmf._video.objects.tables import find_objects
 from robustmf.cli import app
 from robustmf.metrics import f_measure, rmse
 
 ALWAYS = {"background.png", "events.csv", "frames.csv", "mask.mkv", "report.html", "summary.json"}
+ALWAYS |= {"objects.csv", "tracks.csv"}
 
 
 def run(*arguments):
@@ -43,7 +46,16 @@ def clip(tmp_path_factory):
 @pytest.fixture(scope="module")
 def results(clip):
     folder = clip[0].parent / "out"
-    run("video", clip[0], "-o", folder, "--background-video", "--foreground", "--png-masks")
+    run(
+        "video",
+        clip[0],
+        "-o",
+        folder,
+        "--background-video",
+        "--foreground",
+        "--png-masks",
+        "--remove-objects",
+    )
     return folder
 
 
@@ -69,6 +81,24 @@ def test_events_are_the_two_visits(results):
     np.testing.assert_allclose(events.peak_area, 225, rtol=0.2)
 
 
+def test_objects_and_tracks_are_the_two_visits_as_python_gives_them(results):
+    objects = pd.read_csv(results / "objects.csv")
+    pd.testing.assert_frame_equal(objects, find_objects(*decode(results / "mask.mkv")))
+    tracks = pd.read_csv(results / "tracks.csv")
+    expected = {
+        "track": [1, 2],
+        "start": [0.4, 2.4],
+        "end": [0.96, 3.16],
+        "first_x": [7, 7],
+        "last_x": [49, 64],
+        "last_y": [22, 37],
+        "distance": [42, 57],
+        "speed": [75, 75],
+    }
+    for name, values in expected.items():
+        np.testing.assert_allclose(tracks[name], values, rtol=0.06, err_msg=name)
+
+
 def test_the_preview_has_three_panels(clip, results):
     _, frames, truth, scene = clip
     preview, _ = decode(results / "preview.mp4", "rgb24")
@@ -77,6 +107,8 @@ def test_the_preview_has_three_panels(clip, results):
     assert rmse(shown.mean(axis=2), frames[20].mean(axis=2)) < 12
     assert rmse(background.mean(axis=2), scene.mean(axis=2)) < 12
     assert f_measure(marked[..., 0] - marked[..., 2] > 100, truth[20]) > 0.85
+    brightness = decode(results / "preview.mp4")[0][:, :, 162:]
+    assert brightness[20, 30, 30:45].min() > 200 > brightness[40].max()  # The box's lower edge.
 
 
 def test_the_optional_outputs_agree_with_the_mask(clip, results):
@@ -88,6 +120,8 @@ def test_the_optional_outputs_agree_with_the_mask(clip, results):
     np.testing.assert_array_equal(cut_out[..., 3], masks)
     np.testing.assert_array_equal(cut_out[..., :3], frames * (masks > 0)[..., None])
     assert rmse(decode(results / "background.mkv", "rgb24")[0][20], scene) < 3
+    removed = decode(results / "removed.mp4", "rgb24")[0][20, :61, :81]
+    assert rmse(removed.mean(axis=2), scene.mean(axis=2)) < 12
 
 
 @pytest.mark.parametrize("as_picture", [False, True])
@@ -128,10 +162,39 @@ def test_a_thermal_stack_keeps_its_depth_and_shows_its_contrast(clip, tmp_path):
     assert np.ptp(decode(tmp_path / "preview.mp4")[0][20, :, :81]) > 150
 
 
+def test_a_lab_stack_has_its_own_times_and_channels(clip, tmp_path):
+    channels = np.moveaxis(clip[1][:40, ..., :2], -1, 1).astype(np.uint16)
+    channels[:, 0] = channels[:10, 0].repeat(4, axis=0)  # The first shows no visit.
+    metadata = {"axes": "TCYX", "finterval": 0.5}
+    tifffile.imwrite(tmp_path / "lab.tif", channels, imagej=True, metadata=metadata)
+    for options, spans in (([], [[5, 12.5]]), (["--channel", "1"], [])):
+        run("video", tmp_path / "lab.tif", "-o", tmp_path, "--no-preview", *options)
+        assert pd.read_csv(tmp_path / "events.csv")[["start", "end"]].values.tolist() == spans
+
+
+def test_a_burnt_in_clock_makes_no_event_and_no_track(tmp_path):
+    frames = visits(120, 160)[0]
+    for index, frame in enumerate(frames):
+        frame[2:14, 90:150] = 255 * clock_face(3595 + index // 5, (12, 60), 10)[..., None]
+    path = encode(tmp_path / "camera.mp4", frames, rate=5, options={"crf": "18"})
+    assert "such as a clock" in run("video", path, "-o", tmp_path, "--no-preview").output
+    events = pd.read_csv(tmp_path / "events.csv")
+    np.testing.assert_allclose(events[["start", "end"]], [[2, 5], [12, 16]], atol=0.21)
+    assert events.y.min() > 20
+    assert len(pd.read_csv(tmp_path / "tracks.csv")) == 2
+
+
+def test_only_clips_of_the_events_that_the_options_leave(clip, tmp_path):
+    options = ("--clips", "--padding", "0", "--no-mask", "--no-preview", "--min-duration", "0.7")
+    run("video", clip[0], "-o", tmp_path, *options)
+    assert {file.name for file in tmp_path.glob("[!.]*")} == ALWAYS - {"mask.mkv"} | {"clips"}
+    (only,) = (tmp_path / "clips").iterdir()
+    np.testing.assert_array_equal(decode(only, "rgb24")[0][-20:], clip[1][60:80])
+
+
 def test_large_frames_give_full_size_masks_and_a_sharp_background(tmp_path):
     frames, truth, scene = visits(330, 440, 30)
     run("video", encode(tmp_path / "a.avi", frames, "rawvideo", "bgr24"), "-o", tmp_path)
-    assert json.loads((tmp_path / "summary.json").read_text())["fit"]["width"] < 440
     assert f_measure(decode(tmp_path / "mask.mkv")[0], truth) > 0.9
     assert rmse(Image.open(tmp_path / "background.png"), scene) < 4  # Enlarging alone gives 17.
 
@@ -183,6 +246,8 @@ def test_an_interrupted_run_leaves_earlier_results_alone(clip, tmp_path, monkeyp
         (["--sensitivity", "2"], "sensitivity"),
         (["--method", "magic"], "magic"),
         (["--fps", "10"], "its own times"),
+        (["--channel", "1"], "for TIFF stacks"),
+        (["--merge-gap", "-1"], "merge_gap must be 0 or more"),
     ],
 )
 def test_bad_options_name_the_cause_and_write_nothing(clip, tmp_path, options, cause):

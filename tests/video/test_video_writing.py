@@ -3,10 +3,11 @@ from fractions import Fraction
 import av
 import numpy as np
 import pytest
+from scipy import ndimage
 from video_files import decode
 
 from robustmf._files.overlap import write_behind
-from robustmf._video.files.writers import browser_video, lossless_video
+from robustmf._video.files.writers import browser_video, lossless_video, mask_video
 
 TIMES = [2.0, 2.04, 2.5, 2.52, 4.0]
 
@@ -42,10 +43,23 @@ def test_masks_are_0_and_255_under_any_name(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     masks = np.random.default_rng(0).random((5, 17, 23)) < 0.5
     masks[[0, 2, 4]] = False
-    path = write_all(lossless_video, tmp_path.joinpath("12:30 %d.mkv").relative_to(tmp_path), masks)
+    path = write_all(mask_video, tmp_path.joinpath("12:30 %d.mkv").relative_to(tmp_path), masks)
     found, times = decode(path.absolute())
     np.testing.assert_array_equal(found, masks * 255)
     assert times == pytest.approx(TIMES)
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (9, 7), (5, 8), (40, 16), (61, 203), (30, 700)])
+def test_masks_are_coded_to_the_very_bytes_that_ffmpeg_gives(tmp_path, shape):
+    noise = np.random.default_rng(0).random((5, *shape))
+    blobs = ndimage.gaussian_filter(noise[0], 4) > 0.5
+    masks = np.array([blobs, noise[1] < 0.5, noise[2] < 0.01, noise[3] < 0.99, noise[4] < 2])
+    packets = []
+    for writer, frames in ((mask_video, masks), (lossless_video, masks * np.uint8(255))):
+        with av.open(str(write_all(writer, tmp_path / "a.mkv", frames))) as file:
+            packets.append([bytes(packet) for packet in file.demux() if packet.size])
+    assert len(packets[0]) == 5
+    assert packets[0] == packets[1]
 
 
 @pytest.mark.parametrize("colour", [(200, 40, 90), 230])

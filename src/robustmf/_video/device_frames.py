@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from robustmf._engine.backends.cuda import is_on_device, to_device
-from robustmf._engine.portable import Array, to_host
+from robustmf._engine.portable import Array
 from robustmf._files.frames.arrays import ArrayFrames
 from robustmf._files.frames.source import Frame, Size
 from robustmf._files.images import cast_like, skipping_nan
@@ -38,10 +38,7 @@ class DeviceFrames(ArrayFrames):
         for first in range(0, len(self.array), count):
             batch = to_device(self.array[first : first + count])
             for index, pixels in enumerate(shrunk(batch, size), first):
-                yield Frame(pixels, float(self._indexes[index]), partial(self._full_size, index))
-
-    def _full_size(self, index: int) -> np.ndarray:
-        return to_host(self.array[index])
+                yield Frame(pixels, float(self._indexes[index]))
 
 
 def shrunk(frames: Array, size: Size) -> Array:

@@ -1,22 +1,24 @@
 """Spells of activity in a sequence of masks."""
 
-from array import array
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import ndimage
 
-# A shorter pause does not end a spell.
-PAUSE_SECONDS = 1.0
-# As shares of the frame: less than this is no activity,
+from robustmf._video.objects.tracker import Tracker, follow
+from robustmf._video.objects.verdicts import Verdicts, judge
+
+# What has no track is activity if it covers more than this share of the frame
 _SMALLEST = 1e-4
-# and a spell of fewer frames than this is flicker unless it is large, as in a time lapse.
+# for this many frames on end, or this share in any frame, as a visit does in a time lapse.
 _FEWEST_FRAMES, _LARGE = 3, 5e-3
 
 
 class Event(NamedTuple):
-    """From `start` up to `end` in seconds; the box holds all of its foreground, in pixels."""
+    """From `start` up to `end` in seconds; the box holds all of its activity, in pixels."""
 
     start: float
     end: float
@@ -28,58 +30,82 @@ class Event(NamedTuple):
     peak_time: float
 
 
-class Activity:
-    """The area and the bounding box of each mask that is added."""
+@dataclass(frozen=True)
+class EventRules:
+    """The options of `find_events`."""
 
-    def __init__(self) -> None:
-        self.areas = array("q")
-        self._edges = array("i")
-        self._frame_area = 0
+    min_area: float = 0.0
+    min_duration: float = 0.0
+    merge_gap: float = 1.0
+    min_travel: float = 1.0
 
-    def add(self, mask: np.ndarray) -> None:
-        self._frame_area = mask.size
-        rows = np.flatnonzero(mask.any(axis=1))
-        if not rows.size:
-            self.areas.append(0)
-            self._edges.extend((0, 0, 0, 0))
-            return
-        band = mask[rows[0] : rows[-1] + 1]
-        columns = np.flatnonzero(band.any(axis=0))
-        self.areas.append(int(np.count_nonzero(band)))
-        self._edges.extend((columns[0], rows[0], columns[-1] + 1, rows[-1] + 1))
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if not 0 <= value < np.inf:
+                raise ValueError(f"{name} must be 0 or more, not {value!r}")
 
-    def events(self, times: ArrayLike) -> list[Event]:
-        """The spells, given each frame's time in seconds."""
-        starts, areas = np.asarray(times, float), np.array(self.areas)
-        if len(starts) != len(areas):
-            raise ValueError(f"there are {len(areas)} masks but {len(starts)} times")
-        active = np.flatnonzero(areas > _SMALLEST * self._frame_area)
-        if not active.size:
-            return []
-        ends = frame_ends(starts)
-        edges = np.array(self._edges).reshape(-1, 4)
-        pauses = starts[active[1:]] - ends[active[:-1]]
-        events = []
-        for spell in np.split(active, np.flatnonzero(pauses > PAUSE_SECONDS - 1e-6) + 1):
-            peak = spell[areas[spell].argmax()]
-            if len(spell) < _FEWEST_FRAMES and areas[peak] < _LARGE * self._frame_area:
-                continue
-            corner = edges[spell, :2].min(axis=0)
-            box = np.r_[corner, edges[spell, 2:].max(axis=0) - corner].tolist()
-            span = float(starts[spell[0]]), float(ends[spell[-1]])
-            events.append(Event._make([*span, *box, int(areas[peak]), float(starts[peak])]))
-        return events
+
+def find_events(
+    masks: Iterable[np.ndarray],
+    times: ArrayLike,
+    *,
+    min_area: float = 0.0,
+    min_duration: float = 0.0,
+    merge_gap: float = 1.0,
+    min_travel: float = 1.0,
+) -> list[Event]:
+    """The spells of activity in H x W masks whose times are given in seconds.
+
+    Specks are no activity, nor is something small that keeps changing in one place, like a clock.
+
+    Parameters
+    ----------
+    min_area : the pixels that must be active in a frame for it to count.
+    min_duration : the seconds that an event must last.
+    merge_gap : a pause of fewer seconds does not end an event.
+    min_travel : as in `find_objects`. At 0, a clock is activity too.
+    """
+    rules = EventRules(min_area, min_duration, merge_gap, min_travel)
+    tracker, seconds = follow(masks, times)
+    return events_of(tracker, judge(tracker, min_travel), seconds, rules)
+
+
+def events_of(
+    tracker: Tracker, verdicts: Verdicts, times: np.ndarray, rules: EventRules
+) -> list[Event]:
+    (height, width), others = tracker.shape, verdicts.others
+    others = others[(others["area"] > _SMALLEST * height * width) & (others["shared"] < 0)]
+    present = np.bincount(others["frame"], minlength=len(times)) > 0
+    lasting = ndimage.binary_opening(present, np.ones(_FEWEST_FRAMES))[others["frame"]]
+    others = others[lasting | (others["area"] >= _LARGE * height * width)]
+    seen = np.concatenate([verdicts.objects, others])
+    seen = seen[np.argsort(seen["frame"], kind="stable")]
+    # Objects that overlap have more area between them than the mask has.
+    areas = np.minimum(np.bincount(seen["frame"], seen["area"], len(times)), tracker.areas)
+    active = np.flatnonzero((areas > 0) & (areas >= rules.min_area))
+    if not active.size:
+        return []
+    ends, events = frame_ends(times), []
+    pauses = times[active[1:]] - ends[active[:-1]]
+    parted = (pauses > 0) & (pauses > rules.merge_gap - 1e-6)
+    edges = np.searchsorted(seen["frame"], np.arange(len(times) + 1))
+    for spell in np.split(active, np.flatnonzero(parted) + 1):
+        start, end = float(times[spell[0]]), float(ends[spell[-1]])
+        if end - start < rules.min_duration - 1e-6:
+            continue
+        own = seen[edges[spell[0]] : edges[spell[-1] + 1]]
+        x, y = (max(round(own[side].min()), 0) for side in ("left", "top"))
+        right, bottom = (
+            min(round(own["right"].max()), width),
+            min(round(own["bottom"].max()), height),
+        )
+        peak = spell[areas[spell].argmax()]
+        box = x, y, right - x, bottom - y
+        events.append(Event(start, end, *box, round(areas[peak]), float(times[peak])))
+    return events
 
 
 def frame_ends(times: np.ndarray) -> np.ndarray:
     """A frame lasts until the next one, and the last as long as is usual."""
     usual = np.median(np.diff(times)) if len(times) > 1 else 0.0
     return np.append(times[1:], times[-1] + usual)
-
-
-def find_events(masks: Iterable[np.ndarray], times: ArrayLike) -> list[Event]:
-    """The spells of activity in H x W masks whose times are given in seconds."""
-    activity = Activity()
-    for mask in masks:
-        activity.add(np.asarray(mask))
-    return activity.events(times)

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import typer
 
-from robustmf.cli.common import Jobs, Output, Quiet, Seed
-from robustmf.cli.video import separate_into
+from robustmf.cli.common import Jobs, Output, Quiet, Seed, feedback
+from robustmf.cli.video import tell
 
 
 def demo(
@@ -13,6 +13,8 @@ def demo(
 ) -> None:
     """Separate a generated clip, and score the result against the truth."""
     from robustmf._files.frames.open import open_frames
+    from robustmf._video.files.request import Request
+    from robustmf._video.files.run import run
     from robustmf.datasets import make_video
     from robustmf.metrics import mask_score
 
@@ -20,9 +22,9 @@ def demo(
     clip = open_frames(frames)
     clip.name = "Generated clip: moving objects, changing light, ripples and noise"
     settings = {"method": "RobustPCA", "sensitivity": 0.5}
-    separate_into(
-        output, clip, ["preview.mp4"], inputs=[], quiet=quiet, settings=settings, n_jobs=jobs
-    )
+    with feedback(quiet):
+        summary = run(clip, output, Request(), [], settings, **settings, n_jobs=jobs)
+    tell(summary, output, quiet)
     if not quiet:
         found = [frame.pixels for frame in open_frames(output / "mask.mkv").read()]
         score = mask_score(found, truth)

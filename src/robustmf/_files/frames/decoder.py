@@ -35,7 +35,12 @@ class Decoder:
         if seconds is not None and self.stream.time_base:
             self.container.seek(int(seconds / self.stream.time_base), stream=self.stream)
 
-    def packets(self) -> Iterator[av.Packet]:
+    def with_sound(self) -> list[av.VideoStream | av.AudioStream]:
+        known = (stream for stream in self.container.streams.audio if stream.codec_context)
+        return [self.stream, *(stream for stream in known if stream.sample_rate)]
+
+    def packets(self, sound: bool = False) -> Iterator[av.Packet]:
+        wanted = {stream.index for stream in (self.with_sound() if sound else [self.stream])}
         try:
             for packet in self.container.demux():
                 stamp = packet.dts if packet.pts is None else packet.pts
@@ -44,7 +49,7 @@ class Decoder:
                     packets = 2 if packet.stream.type == "audio" else 1
                     ends = (stamp + packets * (packet.duration or 0)) * float(packet.time_base)
                     self.seconds_reached = max(self.seconds_reached, ends)
-                if packet.stream_index != self.stream.index or not packet.size:
+                if packet.stream_index not in wanted or not packet.size:
                     continue
                 # A transport stream also marks whole packets, where two recordings are joined.
                 if packet.is_corrupt and self.format != "mpegts":

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 # Key frames alone are used if they give this share of the frames that were asked for.
 _ENOUGH_KEY_FRAMES = 0.6
 # In a file without display times, a frame is stored up to this far from its position.
-_REORDERED = 4
+REORDERED = 4
 
 
 class Listing(NamedTuple):
@@ -46,8 +46,13 @@ def timed_packets(
     interval, origin = float(1 / video.rate), video.packet_origin
     previous = -np.inf
     for packet in packets:
-        decoded, shown = decoder.seconds(packet.dts), decoder.seconds(packet.pts)
-        if decoded is None:  # Matroska's first packets, and all of a bare stream.
+        decoded, shown = (
+            None if stamp is None else stamp * float(packet.time_base)
+            for stamp in (packet.dts, packet.pts)
+        )
+        if packet.stream_index != decoder.stream.index:  # Sound follows the pictures' clock.
+            clock, time = previous, previous if shown is None else shown - (origin or 0.0)
+        elif decoded is None:  # Matroska's first packets, and all of a bare stream.
             clock = previous if shown is not None else max(previous + interval, 0.0)
             time = clock if shown is None else shown - (origin or 0.0)
         else:
@@ -80,7 +85,7 @@ def spread_frames(
             if frame.pts is None or frame.pts < 0:
                 continue
             # Positions go out in turn, but for those of frames that could not be decoded.
-            turn = max(turn + 1, int(np.searchsorted(positions, frame.pts - _REORDERED)))
+            turn = max(turn + 1, int(np.searchsorted(positions, frame.pts - REORDERED)))
             if turn < len(positions):
                 yield int(positions[turn]), frame
 

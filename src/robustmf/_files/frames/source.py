@@ -5,7 +5,7 @@ import math
 import warnings
 from abc import ABC, abstractmethod
 from array import array
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from fractions import Fraction
 from typing import Any, NamedTuple, Self
 
@@ -21,15 +21,10 @@ _QUEUE_BYTES = 128_000_000
 
 
 class Frame(NamedTuple):
-    """Pixels at the size asked for, their time in seconds, and a way to get them unscaled."""
+    """Pixels at the size asked for, and their time in seconds."""
 
     pixels: np.ndarray
     time: float
-    full_size: Callable[[], np.ndarray]
-
-    @classmethod
-    def scaled(cls, pixels: np.ndarray, time: float, size: Size) -> "Frame":
-        return cls(resized(pixels, size), time, lambda: pixels)
 
 
 class FrameSource(ABC):
@@ -45,7 +40,6 @@ class FrameSource(ABC):
     rate: Fraction = DEFAULT_RATE
     length_hint: int | None = None
     array: np.ndarray | None = None
-    _warns = True
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -67,7 +61,7 @@ class FrameSource(ABC):
         self.times = array("d")
         self.notes: list[str] = []
 
-    def read(self, size: Size | None = None) -> Generator[Frame, None, None]:
+    def read(self, size: Size | None = None, warn: bool = True) -> Generator[Frame, None, None]:
         """Yield the frames from `start` up to `end`, scaled to `size` = (height, width)."""
         self.times = times = array("d")
         for frame in self._frames(self._size(size)):
@@ -75,7 +69,7 @@ class FrameSource(ABC):
             yield frame
         if not times:
             raise self._no_frames()
-        for note in self.notes if self._warns else ():
+        for note in self.notes if warn else ():
             warnings.warn(note, stacklevel=2)
 
     def sample(self, count: int, size: Size | None = None) -> Iterator[tuple[int, np.ndarray]]:
@@ -84,12 +78,6 @@ class FrameSource(ABC):
         Each comes with its position in `read`, which a video file may give a few frames out.
         """
         return self._sample(count, self._size(size))
-
-    def twin(self) -> "FrameSource":
-        """The same frames, for reading at the same time; it repeats no warnings."""
-        twin = copy.copy(self)
-        twin.notes, twin._warns = [], False
-        return twin
 
     def numbers(self) -> Sequence[int]:
         """What people call the frames of the latest `read`: a file's first frame is number 1."""
@@ -147,7 +135,7 @@ class IndexedFrames(FrameSource):
 
     def _frames(self, size: Size) -> Iterator[Frame]:
         for index, pixels in zip(self._indexes, self._pixels(self._indexes), strict=True):
-            yield Frame.scaled(pixels, float(index / self.rate), size)
+            yield Frame(resized(pixels, size), float(index / self.rate))
 
     def _sample(self, count: int, size: Size) -> Iterator[tuple[int, np.ndarray]]:
         positions = spread(count, len(self._indexes)).tolist()

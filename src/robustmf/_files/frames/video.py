@@ -3,7 +3,6 @@
 import copy
 from collections.abc import Generator, Iterator
 from contextlib import closing
-from functools import partial
 from pathlib import Path
 
 import av
@@ -84,10 +83,7 @@ class VideoFile(FrameSource):
                 if self._before_start(time):
                     continue
                 self._refuse_new_size(convert.size_of(frame), time)
-                yield Frame(convert(frame, size), time, partial(self._full_size, frame))
-
-    def _full_size(self, frame: av.VideoFrame) -> np.ndarray:
-        return self._converter()(frame, self.shape[:2])
+                yield Frame(convert(frame, size), time)
 
     def _sample(self, count: int, size: Size) -> Iterator[tuple[int, np.ndarray]]:
         listing = sampling.list_packets(self)

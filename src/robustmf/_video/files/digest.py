@@ -1,100 +1,54 @@
-"""What is remembered of a video of any length: a few frames, and how the fits went."""
+"""What is remembered of the model's work on a video of any length."""
 
 import math
-from collections.abc import Callable
-from functools import partial
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from robustmf._files.frames.source import Frame
-from robustmf._video.files.plate import sharp_background
-from robustmf._video.stream import Chunk
+from robustmf._video.files.plate import FullChunk as Chunk
 
-Item = TypeVar("Item")
-
-_STILLS = 64
-_FULL_FRAMES = 8
+_BACKGROUNDS = 8
 
 
-class Still(NamedTuple):
-    """One frame's result at the model's working size."""
+class Doubt(NamedTuple):
+    """Frames that the model does not explain, from `first` up to `stop`."""
 
-    position: int
-    frame: np.ndarray
-    background: np.ndarray
-    mask: np.ndarray
-    scene: int
-    moving: bool
-
-
-class Sample(Generic[Item]):
-    """The best item from each of at most `limit` equal stretches of a stream."""
-
-    def __init__(self, limit: int, length_hint: int | None) -> None:
-        self._limit = limit
-        self._stretch = math.ceil((length_hint or 1) / limit)
-        self._best: list[tuple[float, Item]] = []
-
-    def offer(self, position: int, make: Callable[[], Item], score: float = 0) -> None:
-        """Consider the stream's next item, which is made only if it is kept."""
-        if position == self._limit * self._stretch:
-            self._stretch *= 2
-            pairs = (self._best[first : first + 2] for first in range(0, self._limit, 2))
-            self._best = [max(pair, key=lambda entry: entry[0]) for pair in pairs]
-        if position // self._stretch == len(self._best):
-            self._best.append((score, make()))
-        elif score > self._best[-1][0]:
-            self._best[-1] = score, make()
-
-    @property
-    def items(self) -> list[Item]:
-        return [item for _, item in self._best]
+    first: int
+    stop: int
+    why: str
 
 
 class Digest:
-    """Watches frames go into the model and chunks come out."""
+    """Watches chunks go by."""
 
     def __init__(self, length_hint: int | None) -> None:
-        self._stills: Sample[Still] = Sample(_STILLS, length_hint)
-        self._inputs: Sample[Frame] = Sample(_FULL_FRAMES, length_hint)
         self.scene_starts: list[int] = []
         self.aligned_frames = 0
         self.fits: list[dict[str, Any]] = []
+        self.doubts: list[Doubt] = []
+        self._stretch = math.ceil((length_hint or 1) / _BACKGROUNDS)
+        self._backgrounds: list[tuple[int, np.ndarray]] = []
 
-    def add_input(self, position: int, frame: Frame) -> None:
-        self._inputs.offer(position, lambda: frame)
-
-    def add_result(self, chunk: Chunk) -> None:
+    def add(self, chunk: Chunk) -> None:
+        stop = chunk.start + len(chunk)
         if chunk.scene >= len(self.scene_starts):
             self.scene_starts.append(chunk.start)
         self.aligned_frames += len(chunk) * chunk.moving
         if not self.fits or self.fits[-1] is not chunk.fit:
             self.fits.append(chunk.fit)
-        for index, mask in enumerate(chunk.small_mask):
-            area = int(np.count_nonzero(mask))
-            self._stills.offer(chunk.start + index, partial(_still, chunk, index), area)
-
-    @property
-    def stills(self) -> list[Still]:
-        """The busiest frame of each stretch of the video."""
-        return self._stills.items
+        if chunk.doubt:
+            goes_on = self.doubts and self.doubts[-1][1:] == (chunk.start, chunk.doubt)
+            first = self.doubts.pop().first if goes_on else chunk.start
+            self.doubts.append(Doubt(first, stop, chunk.doubt))
+        while (position := len(self._backgrounds) * self._stretch) < stop:
+            if len(self._backgrounds) == _BACKGROUNDS:  # The clip is longer than was thought.
+                self._stretch, self._backgrounds = 2 * self._stretch, self._backgrounds[::2]
+            else:
+                self._backgrounds.append((chunk.scene, chunk.background_of(position - chunk.start)))
 
     def background(self) -> np.ndarray:
-        """The longest scene's usual background, at the input's size and depth."""
-        longest = np.bincount([still.scene for still in self.stills]).argmax()
-        stills = [still for still in self.stills if still.scene == longest]
-        if any(still.moving for still in stills):
-            usual = stills[len(stills) // 2].background
-        else:
-            backgrounds = [still.background for still in stills[:: len(stills) // 8 + 1]]
-            usual = np.sort(backgrounds, axis=0)[len(backgrounds) // 2]
-        inputs = self._inputs.items
-        return sharp_background(
-            usual, [frame.pixels for frame in inputs], [frame.full_size() for frame in inputs]
-        )
-
-
-def _still(chunk: Chunk, index: int) -> Still:
-    parts = (part[index].copy() for part in (chunk.frames, chunk.background, chunk.small_mask))
-    return Still._make([chunk.start + index, *parts, chunk.scene, chunk.moving])
+        """The longest scene's background, at a time when its brightness was middling."""
+        longest = np.bincount([scene for scene, _ in self._backgrounds]).argmax()
+        pictures = [picture for scene, picture in self._backgrounds if scene == longest]
+        pictures.sort(key=lambda picture: np.nanmean(picture[::4, ::4]))
+        return pictures[len(pictures) // 2]

@@ -1,11 +1,18 @@
 """A sharp background at full size, from a model that works on smaller frames."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
 
 import numpy as np
 from scipy import ndimage
 
+from robustmf._files.frames.source import FrameSource
 from robustmf._files.images import cast_like, resized
+from robustmf._video.scale import working_shape
+from robustmf._video.stream import Chunk, separate_stream
 
 # A frame that differs from the background by more than this many usual differences hides it.
 _HIDDEN = 6.0
@@ -52,3 +59,34 @@ def _repeated(values: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
 
 def _per_pixel(values: np.ndarray, pixels: np.ndarray) -> np.ndarray:
     return values[..., None] if pixels.ndim == 3 else values
+
+
+@dataclass
+class FullChunk:
+    """A chunk with its frames and backgrounds at the input's size."""
+
+    _chunk: Chunk
+    frames: np.ndarray
+    doubt = None
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._chunk, name)
+
+    def __len__(self) -> int:
+        return len(self._chunk)
+
+    def background_of(self, index: int) -> np.ndarray:
+        some = [index, 0, -1]
+        small, full = self._chunk.frames[some], self.frames[some]
+        return sharp_background(self._chunk.background[index], list(small), list(full))
+
+
+def separate_source(clip: FrameSource, **options: Any) -> Iterator[Any]:
+    """Separate the clip at the model's size, and decode it again for the full-size frames."""
+    shape = clip.shape[0], clip.shape[1]
+    with (
+        closing(clip.read(working_shape(*shape))) as small,
+        closing(clip.between(clip.start, clip.end).read(warn=False)) as full,
+    ):
+        for chunk in separate_stream((frame.pixels for frame in small), shape=shape, **options):
+            yield FullChunk(chunk, np.stack([frame.pixels for frame in islice(full, len(chunk))]))

@@ -7,14 +7,13 @@ import numpy as np
 import robustmf
 from robustmf._video.events import frame_ends
 from robustmf._video.files.export import Export
-from robustmf._video.scale import working_shape
 
 
-def summarise(result: Export, **settings: Any) -> dict[str, Any]:
+def summarise(result: Export, settings: dict[str, Any]) -> dict[str, Any]:
     clip, digest = result.clip, result.digest
     times = np.array(clip.times)
+    ends = frame_ends(times)
     height, width = clip.shape[:2]
-    model_height, model_width = working_shape(height, width)
     tested = [fit["converged"] for fit in digest.fits if fit["converged"] is not None]
     return {
         "robustmf_version": robustmf.__version__,
@@ -25,14 +24,21 @@ def summarise(result: Export, **settings: Any) -> dict[str, Any]:
         "color": len(clip.shape) == 3,
         "dtype": clip.dtype.name,
         "start": round(times[0], 6),
-        "end": round(frame_ends(times)[-1], 6),
-        "foreground_share": np.mean(result.activity.areas) / (height * width),
+        "end": round(ends[-1], 6),
+        "frame_rate": round(
+            len(times) / (ends[-1] - times[0]) if times[1:].size else float(clip.rate), 6
+        ),
+        "foreground_share": np.mean(result.areas) / (height * width),
         "events": len(result.events),
+        "tracks": len(result.tracks["track"]),
+        "fixtures": result.verdicts.fixtures,
+        "doubts": [
+            {"start": round(times[first], 6), "end": round(ends[stop - 1], 6), "why": why}
+            for first, stop, why in digest.doubts
+        ],
         "cuts": [round(times[first], 6) for first in digest.scene_starts[1:]],
         "settings": settings,
         "fit": {
-            "width": model_width,
-            "height": model_height,
             "windows": len(digest.fits),
             "converged": all(tested) if tested else None,
             "most_iterations": max(fit["iterations"] for fit in digest.fits),
@@ -42,4 +48,5 @@ def summarise(result: Export, **settings: Any) -> dict[str, Any]:
         "seconds": round(result.seconds, 3),
         "frames_per_second": round(len(times) / result.seconds, 1),
         "notes": clip.notes,
+        "assumed": clip.assumed,
     }

@@ -11,9 +11,12 @@ import numpy as np
 from av.container import OutputContainer
 from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
+from robustmf._video.files.mask_codec import coded_mask
+
 Write = Callable[[np.ndarray, float], None]
 
 _TICK = Fraction(1, 90_000)
+_FFV1 = {"level": "1", "g": "1"}
 # The format of an array and FFV1's format for it, by the array's channels and bytes a value.
 _LOSSLESS = {
     ((), 1): ("gray", "gray"),
@@ -26,57 +29,63 @@ _LOSSLESS = {
 
 
 @contextmanager
-def lossless_video(path: Path, rate: Fraction) -> Iterator[Write]:
-    """Yield `write(pixels, seconds)` for FFV1 in Matroska.
+def mask_video(path: Path, rate: Fraction) -> Iterator[Write]:
+    """Yield `write(mask, seconds)` for FFV1 in Matroska, which stores 0 and 255."""
 
-    Pixels are grey, RGB or RGBA, and uint8, uint16 or bool (stored as 0 and 255).
-    """
-    scaler = VideoReformatter()
-    blank = b""
+    def write(mask: np.ndarray, seconds: float) -> None:
+        if encoder.latest < 0:
+            frame = av.VideoFrame(mask.shape[1], mask.shape[0], "gray")
+            frame.color_range = ColorRange.JPEG
+            encoder.describe(frame)
+        encoder.add_coded(coded_mask(mask), seconds)
 
-    def write(pixels: np.ndarray, seconds: float) -> None:
-        nonlocal blank
-        # Most masks of a watched scene are empty, and coding one takes as long as any other.
-        empty = pixels.dtype == bool and not pixels.any()
-        if empty and blank:
-            encoder.repeat(blank, seconds)
-            return
-        if pixels.dtype == bool:
-            pixels = pixels.view(np.uint8) * np.uint8(255)
-        given, stored = _LOSSLESS[pixels.shape[2:], pixels.itemsize]
-        frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels), given)
-        frame.color_range = ColorRange.JPEG
-        coded = encoder.encode(scaler.reformat(frame, format=stored, threads=1), seconds)
-        blank = coded if empty else blank
-
-    # Every frame stands alone, so that it can be repeated.
-    with _encoder(path, "matroska", "ffv1", rate, {"level": "1", "g": "1"}) as encoder:
+    with _encoder(path, "matroska", "ffv1", rate, _FFV1) as encoder:
         yield write
 
 
 @contextmanager
-def browser_video(path: Path, rate: Fraction, quality: int = 23) -> Iterator[Write]:
-    """Yield `write(pixels, seconds)` for H.264 in MP4, from uint8 grey or RGB.
-
-    An odd width or height gains a repeated last column or row, which H.264's 4:2:0 requires.
-    """
+def lossless_video(path: Path, rate: Fraction) -> Iterator[Write]:
+    """Yield `write(pixels, seconds)` for FFV1 in Matroska: grey, RGB or RGBA, in 8 or 16 bits."""
     scaler = VideoReformatter()
 
     def write(pixels: np.ndarray, seconds: float) -> None:
+        given, stored = _LOSSLESS[pixels.shape[2:], pixels.itemsize]
+        frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels), given)
+        frame.color_range = ColorRange.JPEG
+        encoder.encode(scaler.reformat(frame, format=stored, threads=1), seconds)
+
+    with _encoder(path, "matroska", "ffv1", rate, _FFV1) as encoder:
+        yield write
+
+
+@contextmanager
+def browser_video(
+    path: Path, rate: Fraction, *, draft: bool = False, threads: int = 1
+) -> Iterator[Callable[[np.ndarray | av.VideoFrame, float], None]]:
+    """Yield `write(pixels, seconds)` for H.264 in MP4, from uint8 grey or RGB.
+
+    An odd width or height gains a repeated last column or row, which H.264's 4:2:0 requires. A
+    `draft` is larger, quicker and finer, and its decoded frames can be written in place of pixels.
+    """
+    scaler = VideoReformatter()
+
+    def converted(pixels: np.ndarray) -> av.VideoFrame:
         padding = [(0, length % 2) for length in pixels.shape[:2]] + [(0, 0)] * (pixels.ndim - 2)
         even = np.pad(pixels, padding, mode="edge") if np.any(padding) else pixels
-        frame = av.VideoFrame.from_ndarray(even, "gray" if pixels.ndim == 2 else "rgb24")
-        frame = scaler.reformat(
-            frame,
+        return scaler.reformat(
+            av.VideoFrame.from_ndarray(even, "gray" if pixels.ndim == 2 else "rgb24"),
             format="yuv420p",
             dst_colorspace=Colorspace.ITU709,
             dst_color_range=ColorRange.MPEG,
             threads=1,
         )
-        encoder.encode(frame, seconds)
 
-    options = {"preset": "superfast", "crf": str(quality), "bf": "0"}
+    def write(pixels: np.ndarray | av.VideoFrame, seconds: float) -> None:
+        encoder.encode(converted(pixels) if isinstance(pixels, np.ndarray) else pixels, seconds)
+
+    options = {"preset": "ultrafast", "qp": "20"} if draft else {"preset": "superfast", "bf": "0"}
     with _encoder(path, "mp4", "libx264", rate, options) as encoder:
+        encoder.stream.codec_context.thread_count = threads
         yield write
 
 
@@ -88,21 +97,19 @@ class _Encoder:
         self.duration = round(1 / (rate * _TICK))
         self.latest = -1
 
-    def encode(self, frame: av.VideoFrame, seconds: float) -> bytes:
-        """Write a frame, and return what the codec put out."""
-        if self.latest < 0:
-            context = self.stream.codec_context
-            context.width, context.height = frame.width, frame.height
-            context.pix_fmt, context.time_base = frame.format.name, _TICK
-            context.colorspace, context.color_range = frame.colorspace, frame.color_range
-            context.thread_count = 1
-        self._stamp(frame, seconds)
-        packets = self.stream.encode(frame)
-        coded = b"".join(map(bytes, packets))
-        self.file.mux(packets)
-        return coded
+    def describe(self, frame: av.VideoFrame) -> None:
+        context = self.stream.codec_context
+        context.width, context.height = frame.width, frame.height
+        context.pix_fmt, context.time_base = frame.format.name, _TICK
+        context.colorspace, context.color_range = frame.colorspace, frame.color_range
 
-    def repeat(self, coded: bytes, seconds: float) -> None:
+    def encode(self, frame: av.VideoFrame, seconds: float) -> None:
+        if self.latest < 0:
+            self.describe(frame)
+        self._stamp(frame, seconds)
+        self.file.mux(self.stream.encode(frame))
+
+    def add_coded(self, coded: bytes, seconds: float) -> None:
         packet = av.Packet(coded)
         self._stamp(packet, seconds)
         packet.stream, packet.dts, packet.is_keyframe = self.stream, packet.pts, True
@@ -122,6 +129,7 @@ def _encoder(
     with av.open(str(path.absolute()), "w", container_format, container_options=muxing) as file:
         stream = file.add_stream(codec, rate, options)
         assert isinstance(stream, av.VideoStream)
+        stream.codec_context.thread_count = 1
         encoder = _Encoder(file, stream, rate)
         yield encoder
         if encoder.latest >= 0:

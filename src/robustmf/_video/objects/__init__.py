@@ -1,0 +1,1 @@
+"""Objects and their tracks, from masks alone."""
