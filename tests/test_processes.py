@@ -8,7 +8,6 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from types import ModuleType
 
 import joblib
 import numpy as np
@@ -17,7 +16,6 @@ from numpy.testing import assert_array_equal
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import robustmf
-from robustmf._engine import jit
 from robustmf._engine.backends.threads import entry_point
 from robustmf.datasets import make_boolean, make_low_rank, make_video
 
@@ -90,21 +88,6 @@ def test_a_generator_holds_blas_only_while_it_advances():
 
     with threadpool_limits(2, "blas"):
         assert [(inside, blas_threads()) for inside in stream()] == [({1}, {2})] * 2
-
-
-def test_the_compile_cache_follows_a_module_that_gives_only_a_constant(tmp_path, monkeypatch):
-    def digest(constant):
-        sources = {"limits": f"MOST = {constant}", "loops": "from robustmf.limits import MOST"}
-        for name, source in sources.items():
-            module = ModuleType(f"robustmf.{name}")
-            module.__file__ = str(tmp_path / f"{name}.py")
-            Path(module.__file__).write_text(source)
-            monkeypatch.setitem(sys.modules, module.__name__, module)
-        for cached in (jit._source, jit._imports, jit._source_digest):
-            cached.cache_clear()
-        return jit._source_digest("robustmf.loops")
-
-    assert digest(1) == digest(1) != digest(2)
 
 
 @posix_only

@@ -73,3 +73,10 @@ def test_packed_products_give_traces():
     assert_allclose(pack(unpack(pairs)), pairs)
     traces = doubled(pairs).T @ Factor(right).second_moments()
     assert_allclose(traces, (left.T @ right) ** 2, atol=1e-5)
+
+
+def test_one_heavy_cell_cannot_blow_up_the_other_directions():
+    known, weights, data, prior = problem(27, 400, 0, rows=100)
+    weights[0], data[0] = np.geomspace(1e5, 1e10, 400), 1
+    mean, _ = posterior(known, weights, data, *prior)
+    assert abs(solve(system(known, weights, data), prior).mean).max() < 2 * abs(mean).max()

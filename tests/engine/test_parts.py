@@ -76,21 +76,30 @@ def test_the_driver_stops_on_tolerance_or_says_that_it_did_not():
     assert not iterate(halve, 1.0, 2, 0.2).converged
 
 
-def test_the_compile_cache_notices_an_edit_to_an_imported_helper(tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    ("inner", "use"),
+    [
+        (
+            "from robustmf._engine.jit import scalar\n@scalar\ndef value():\n    return {}",
+            "value()",
+        ),
+        ("value = {}", "value"),
+    ],
+)
+def test_the_compile_cache_notices_an_edit_to_what_is_imported(inner, use, tmp_path, monkeypatch):
     import robustmf
 
     monkeypatch.setattr(robustmf, "__path__", [*robustmf.__path__, str(tmp_path)])
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
     (tmp_path / "outer.py").write_text(
         "from robustmf._engine.jit import compiled\nfrom robustmf.inner import value\n"
-        "@compiled\ndef answer():\n    return value()\n"
+        f"@compiled\ndef answer():\n    return {use}\n"
     )
     for number in (1, 2):
-        (tmp_path / "inner.py").write_text(
-            f"from robustmf._engine.jit import scalar\n@scalar\ndef value():\n    return {number}\n"
-        )
+        (tmp_path / "inner.py").write_text(inner.format(number))
         importlib.invalidate_caches()
-        _jit._source_digest.cache_clear()
+        for cached in (_jit._source, _jit._imports, _jit._source_digest):
+            cached.cache_clear()
         assert importlib.import_module("robustmf.outer").answer() == number
         del sys.modules["robustmf.outer"], sys.modules["robustmf.inner"]
 

@@ -8,7 +8,6 @@ from reference.prmf import em_step, objective
 import robustmf
 from robustmf import PRMF
 from robustmf._engine.backends.tiles import Tiles
-from robustmf._lowrank.alternating import product
 from robustmf._lowrank.prmf import batch
 from robustmf.datasets import make_low_rank
 from robustmf.metrics import f_measure, relative_error
@@ -17,11 +16,11 @@ from robustmf.metrics import f_measure, relative_error
 def test_a_step_and_its_objective_are_the_papers():
     tiles = Tiles(make_low_rank(40, 12, 2, missing=0.1, random_state=0).matrix, 1, width=16)
     Y = tiles.gather(lambda tile: tile.data).astype(float)
-    state = batch.fit(tiles, 2, penalty=0.7, seed=0, max_iter=3, tol=0).state
-    given = Y, state.short.astype(float), tiles.gather(lambda t: t.state["lanes"]).astype(float)
+    state = batch.start(tiles, 2, seed=0)
+    given = Y, state.short.astype(float), tiles.gather(lambda t: t.state).astype(float)
     U, V = em_step(*given, 0.7, state.floor)
-    run = batch.fit(tiles, 2, penalty=0.7, seed=0, max_iter=4, tol=0)
-    np.testing.assert_allclose(tiles.gather(product, run.state.short), U.T @ V, atol=1e-4)
+    run = batch.fit(tiles, state, penalty=0.7, max_iter=1, tol=0)
+    np.testing.assert_allclose(tiles.gather(batch.product, run.state.short), U.T @ V, atol=1e-4)
     assert run.history["objective"][-1] == pytest.approx(
         objective(*given, 0.7, state.floor), rel=1e-5
     )
@@ -32,7 +31,8 @@ def test_the_objective_never_rises(seed):
     rng = np.random.default_rng(seed)
     shape, rank = rng.integers(8, 80, 2), int(rng.integers(1, 5))
     X = make_low_rank(*shape, rank, missing=0.2 * rng.random(), random_state=seed).matrix
-    values = np.array(PRMF(rank + seed % 2, penalty=2.0**seed / 4).fit(X).history_["objective"])
+    model = PRMF(rank + seed % 2, penalty=2.0**seed / 4, tol=1e-7, max_iter=5000)
+    values = np.array(model.fit(X).history_["objective"])
     assert len(values) > 15
     assert (np.diff(values) <= 1e-6 * values[1:]).all()
 

@@ -4,6 +4,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import load_sample_image
 
 from robustmf import RobustPCA
+from robustmf._engine import regression
 from robustmf.datasets import make_low_rank
 from robustmf.metrics import relative_error
 
@@ -179,3 +180,49 @@ def test_a_field_does_not_take_over_pure_noise(shape, grid):
     assert RobustPCA(grid=grid).fit(rng.normal(size=shape)).outlier_mask_.mean() < 0.001
     for either in (grid, None):
         assert RobustPCA(grid=either).fit(rng.laplace(size=shape)).outlier_mask_.mean() < 0.04
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_noise_of_a_faint_feature_of_a_tall_matrix_is_no_component(seed):
+    rng = np.random.default_rng(seed)
+    loadings = rng.normal(size=(3, 100)) * np.r_[0.07, 0.15, 0.25, np.ones(97)]
+    model = RobustPCA().fit(rng.normal(rng.normal(size=(8000, 3)) @ loadings, 0.1))
+    assert model.n_components_ == 3
+    assert_allclose(model.noise_, 0.1, rtol=0.15)
+
+
+@pytest.mark.parametrize("shape", [(400, 300), (300, 400)])
+def test_a_high_rank_is_fitted_as_well_as_by_exact_sweeps(shape, monkeypatch):
+    X, truth, outliers = make_low_rank(*shape, 24, outliers=0.05, missing=0.05, random_state=0)
+    X[:12, 45:] = X[90:, :12] = X[12] = np.nan
+    model = RobustPCA().fit(X)
+    parts = model.decompose(X)
+    monkeypatch.setattr(regression, "ITERATIVE_RANK", 100)
+    exact = RobustPCA().fit(X)
+    assert model.n_components_ == 24
+    assert not np.array_equal(model.low_rank_, exact.low_rank_)
+    for low_rank, mask in ((model.low_rank_, model.outlier_mask_), parts[::2]):
+        for part in (np.s_[13:, 12:], np.s_[:12], np.s_[13:, :12]):
+            errors = [
+                relative_error(cells[part], truth[part]) for cells in (low_rank, exact.low_rank_)
+            ]
+            assert errors[0] < 1.1 * errors[1]
+        assert (mask != exact.outlier_mask_).mean() < 0.002
+        assert mask[~outliers].mean() < 0.002
+
+
+@pytest.mark.parametrize("shape", [(600, 8), (60, 200)])
+@pytest.mark.parametrize("zeros", [0.3, 0.4, 0.48])
+def test_the_values_beside_a_point_mass_are_not_outliers(shape, zeros):
+    rng = np.random.default_rng(0)
+    X = make_low_rank(*shape, 2, outliers=0, random_state=0).matrix
+    X[:, 0] = rng.gamma(3, 40, len(X)) * (rng.permutation(len(X)) >= zeros * len(X))
+    model = RobustPCA().fit(X)
+    assert model.converged_
+    assert model.outlier_mask_[:, 0].mean() < 0.15
+
+
+def test_a_third_of_a_column_may_be_outliers():
+    X, *_ = make_low_rank(600, 12, 2, outliers=0, random_state=0)
+    X[::3, 0] = -999
+    assert_array_equal(RobustPCA().fit(X).outlier_mask_[:, 0], X[:, 0] == -999)

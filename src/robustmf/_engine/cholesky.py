@@ -12,9 +12,12 @@ from robustmf._engine.jit import scalar
 from robustmf._engine.math.elementary import ONE, ZERO
 from robustmf._engine.portable import Array, across, kernel
 
-# A pivot below this share of its diagonal entry is rounding error. Holding it there acts as a
-# ridge on the directions that float32 cannot resolve.
-PIVOT_FLOOR = float32(2e-6)
+# Beside one heavy cell, rounding can leave a Gram matrix indefinite. Each diagonal entry grows by
+# this share first: a ridge on the directions that float32 cannot resolve. No pivot is then less.
+RIDGE = float32(1e-6)
+# A prior precision that no data can move, yet whose square root and inverse fit in float32.
+PINNED = 1e18
+_PINNED_FROM = float32(PINNED / 2)
 
 
 @scalar
@@ -55,7 +58,8 @@ def factor_and_solve(gram: Array, target: Array, noise: Array, scratch: Array) -
     for a in range(rank):
         pivot = gram[packed(a, a)]
         for j in across(len(pivot)):
-            scratch[j] = PIVOT_FLOOR * pivot[j]
+            scratch[j] = RIDGE * pivot[j]
+            pivot[j] += scratch[j] if pivot[j] < _PINNED_FROM else ZERO
         for b in range(a + 1):
             entry = gram[packed(a, b)]
             for c in range(b):

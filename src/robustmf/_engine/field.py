@@ -1,6 +1,7 @@
 """Which cells are neighbours, and a mean-field Ising prior that links their labels."""
 
 import math
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -28,10 +29,12 @@ def neighbour_sum(values: Array, shape: tuple[int, ...]) -> Array:
     """For each cell, the sum of `values` one step away along every axis of the lattice."""
     lattice = values.reshape(shape)
     total = np.zeros_like(lattice)
-    for axis in range(len(shape)):
+    for axis, size in enumerate(shape):
         source, target = np.moveaxis(lattice, axis, 0), np.moveaxis(total, axis, 0)
-        target[1:] += source[:-1]
-        target[:-1] += source[1:]
+        # NumPy is slow along a last axis as short as a pixel's channels.
+        for first, last in pairwise(range(size)) if size <= 4 else [(0, size - 1)]:
+            target[first + 1 : last + 1] += source[first:last]
+            target[first:last] += source[first + 1 : last + 1]
     return total.reshape(values.shape)
 
 
@@ -46,11 +49,14 @@ def ising_pull(
     coupling = strength / (2 * max(1, sum(size > 1 for size in shape)))
     pull = np.zeros_like(log_odds)
     for _ in range(rounds):
-        # In place, as these arrays are the size of the matrix: tanh(x / 2) = 2 sigmoid(x) - 1.
-        pull += log_odds
-        pull /= 2
-        np.tanh(pull, out=pull)
-        pull += 1 - 2 * rate
-        pull = neighbour_sum(pull, shape)
-        pull *= coupling / 2
+        pull = neighbour_sum(_excess(log_odds + pull, rate), shape)
+        pull *= coupling
     return pull
+
+
+def _excess(log_odds: Array, rate: float) -> Array:
+    """Each cell's probability less the `rate`, written over the log-odds to spare a matrix."""
+    excess = np.tanh(np.divide(log_odds, 2, out=log_odds), out=log_odds)
+    excess /= 2
+    excess += 0.5 - rate
+    return excess

@@ -15,9 +15,6 @@ from robustmf._engine.backends.products import times
 from robustmf._engine.portable import Array, contiguous, like
 from robustmf._engine.weights import weigh
 
-# A prior precision that no data can move, yet whose square root and inverse fit in float32.
-PINNED = 1e18
-
 
 class Factor(NamedTuple):
     mean: Array
@@ -32,6 +29,60 @@ class Factor(NamedTuple):
             pairs = self.covariance.copy()
         cholesky.multiply_pairs(pairs, self.mean)
         return pairs
+
+    def covariance_sum(self, weights: Array) -> Array:
+        """The columns' covariances, weighted and added up."""
+        if self.covariance is None:
+            return np.zeros_like(self.mean, shape=(len(self.mean), len(self.mean)))
+        return unpack(self.covariance @ weights)
+
+    def traces(self, symmetric: Array) -> Array:
+        """The trace of `symmetric` times each column's covariance."""
+        if self.covariance is None:
+            return np.zeros_like(self.mean[0])
+        return doubled(pack(symmetric)[:, None])[:, 0] @ self.covariance
+
+    def transformed(self, matrix: Array) -> "Factor":
+        """The factor `matrix @ v`."""
+        if self.covariance is None:
+            return Factor(matrix @ self.mean)
+        covariance = matrix @ np.tensordot(matrix, unpack(self.covariance), 1)
+        return Factor(matrix @ self.mean, contiguous(pack(covariance)))
+
+    def shared(self) -> "SharedFactor":
+        """The approximation that keeps each covariance's trace, and their mean shape."""
+        size = self.traces(like(self.mean, np.eye(len(self.mean)))) + 1e-30
+        return SharedFactor(self.mean, self.covariance_sum(1 / size / len(size)), size)
+
+
+class SharedFactor(NamedTuple):
+    """A `Factor` whose covariances are one matrix, `shape`, times each column's `size`."""
+
+    mean: Array
+    shape: Array
+    size: Array
+
+    @property
+    def covariance(self) -> Array:
+        return pack(self.shape)[:, None] * self.size
+
+    def second_moments(self) -> Array:
+        return Factor(self.mean, self.covariance).second_moments()
+
+    def covariance_sum(self, weights: Array) -> Array:
+        return self.shape * (self.size @ weights)
+
+    def traces(self, symmetric: Array) -> Array:
+        return (self.shape * symmetric).sum() * self.size
+
+    def transformed(self, matrix: Array) -> "SharedFactor":
+        return SharedFactor(matrix @ self.mean, matrix @ self.shape @ matrix.T, self.size)
+
+    def shared(self) -> "SharedFactor":
+        return self
+
+
+Posterior = Factor | SharedFactor
 
 
 class Prior(NamedTuple):
@@ -52,7 +103,7 @@ class Prior(NamedTuple):
         size = len(self.mean) + 1
         prior = Prior(np.zeros((size, size)), np.zeros(size))
         prior.precision[1:, 1:], prior.mean[1:] = self
-        prior.precision[0, 0], prior.mean[0] = (PINNED, 1) if pinned else (1e-2, 0)
+        prior.precision[0, 0], prior.mean[0] = (cholesky.PINNED, 1) if pinned else (1e-2, 0)
         return prior
 
 
@@ -71,7 +122,7 @@ def weighted(weights: Array, data: Array) -> Array:
 
 
 def equations(
-    known: Factor, weights: Array, weighted_data: Array, moments: Array | None = None
+    known: Posterior, weights: Array, weighted_data: Array, moments: Array | None = None
 ) -> Equations:
     """Equations for the factor along the columns of `weights`, given the one along its rows.
 
@@ -97,6 +148,28 @@ def solve(
     inverse = np.empty_like(gram)
     cholesky.invert(gram, inverse, len(mean))
     return Factor(mean, inverse)
+
+
+def solve_scaled(system: Equations, prior: Prior, scale: Array, covariance: bool = False) -> Factor:
+    """`solve` with each column's prior variance multiplied by its `scale`, unless that is None."""
+    if scale is None:
+        return solve(system, prior, covariance=covariance)
+    mean, unscaled = solve(Equations(*(part * scale for part in system)), prior, None, covariance)
+    return Factor(mean, unscaled * scale if covariance else None)
+
+
+def quadratic(symmetric: Array, vectors: Array) -> Array:
+    """vᵀ `symmetric` v for each column v."""
+    return (symmetric @ vectors * vectors).sum(axis=0)
+
+
+def cell_variance(rows: Posterior, columns: Posterior) -> Array:
+    """The variance of each cell of the two factors' product."""
+    if isinstance(rows, SharedFactor) and isinstance(columns, SharedFactor):
+        left = np.stack([rows.size, quadratic(columns.shape, rows.mean)])
+        return left.T @ np.stack([quadratic(rows.shape, columns.mean), columns.size])
+    left = np.concatenate([doubled(rows.second_moments()), doubled(rows.covariance)])
+    return left.T @ np.concatenate([columns.covariance, Factor(columns.mean).second_moments()])
 
 
 def pack(symmetric: Array) -> Array:

@@ -1,6 +1,7 @@
 """What users pass as X, turned into a numeric array or a message that names the place."""
 
 import math
+import sys
 from typing import Any
 
 import numpy as np
@@ -11,17 +12,18 @@ from sklearn.utils.validation import validate_data
 from robustmf._engine.backends.cluster import is_lazy
 from robustmf._engine.backends.cuda import is_on_device, to_device
 from robustmf._engine.memory import require_memory
-from robustmf._engine.portable import Array
 
 _DATES = "date", "datetime", "time", "timedelta", "period"
 
 
-def real_matrix(model: Any, X: Any, reset: bool) -> Array:
+def real_matrix(model: Any, X: Any, reset: bool) -> Any:
     """Check X against the model's features, or record them. Missing cells become NaN.
 
     For the models that can work on them, a Dask array stays lazy and one on the GPU stays there.
     """
     device = getattr(model, "device", None)
+    if is_polars(X):
+        X = X.lazy().collect().to_pandas()
     if is_lazy(X) and device == "cuda":
         raise ValueError("a Dask array is worked on by the workers' CPUs; use device='cpu'")
     if is_lazy(X) and hasattr(model, "_distributable"):
@@ -43,6 +45,11 @@ def real_matrix(model: Any, X: Any, reset: bool) -> Array:
             X = _numeric_frame(pd.DataFrame(X)).to_numpy()
     # Integers stay as they are: the tiles convert them a block at a time.
     return validated(model, X, reset)
+
+
+def is_polars(X: Any) -> bool:
+    polars = sys.modules.get("polars")
+    return polars is not None and isinstance(X, polars.DataFrame | polars.LazyFrame)
 
 
 def validated(model: Any, X: Any, reset: bool, **options: Any) -> Any:
@@ -85,7 +92,7 @@ def float_type(X: Any) -> np.dtype:
     return np.dtype(np.float32 if X.dtype == np.float32 else np.float64)
 
 
-def _dask_array(X: Any) -> Array:
+def _dask_array(X: Any) -> Any:
     import dask.array
 
     if hasattr(X, "to_dask_array"):
@@ -100,7 +107,7 @@ def _dask_array(X: Any) -> Array:
     return X
 
 
-def _checked_by_shape(model: Any, X: Array, reset: bool) -> Array:
+def _checked_by_shape(model: Any, X: Any, reset: bool) -> Any:
     """The usual checks, made on a stand-in for X that holds no data."""
     if X.dtype.kind not in "biufc":
         raise ValueError(f"X holds {X.dtype}, not numbers")

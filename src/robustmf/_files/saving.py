@@ -16,7 +16,6 @@ from robustmf._engine.backends.cluster import is_lazy
 from robustmf._engine.backends.cuda import has_gpu, is_on_device
 from robustmf._engine.backends.threads import EntryPoints
 from robustmf._engine.memory import require_memory
-from robustmf._engine.portable import to_host
 from robustmf._engine.state import MODELS, RECORDS, Stateful, fitted
 from robustmf._files.outputs import replacing
 
@@ -160,7 +159,7 @@ def _encode(value: Any, arrays: dict[str, Any]) -> Any:
         case PathLike():
             return str(value)
         case _ if is_on_device(value):
-            return _encode(to_host(value), arrays)
+            return _encode(value.get(), arrays)
         case _ if hasattr(value, "to_numpy") and len(value.shape) == 1:  # a Series
             return _encode(value.to_numpy(), arrays)
     raise TypeError(f"a {type(value).__name__} cannot be saved with a model")

@@ -96,19 +96,21 @@ class LowRankModel(
         """Fit the model to X, samples x features, with NaN for a missing cell."""
         self._validate_params()
         with all_or_nothing(self):
-            self._fit_matrix(X)
+            if is_lazy(X):
+                self._require_distributable(X)
+            X = real_matrix(self, X, reset=True)
+            self._check_rank(n_samples=X.shape[0], n_features=X.shape[1])
+            self._fit_checked(X)
         return self
 
-    def _fit_matrix(self, X: Any) -> None:
-        if is_lazy(X):
-            self._require_distributable(X)
-        X = real_matrix(self, X, reset=True)
-        rank = self._requested_rank()
-        if rank is not None and rank > min(X.shape):
+    def _check_rank(self, **sizes: int) -> None:
+        if (rank := self._requested_rank() or 0) > min(sizes.values()):
             raise ValueError(
                 f"n_components={rank} is above the largest rank that X can have: "
-                f"n_samples={X.shape[0]}, n_features={X.shape[1]}"
+                + ", ".join(f"{name}={size}" for name, size in sizes.items())
             )
+
+    def _fit_checked(self, X: Array) -> None:
         with progress_bars(bool(self.verbose)):
             tiles = placed_tiles(X, self._device, self.n_jobs, self._working_copies)
             self._dtype = float_type(X).name

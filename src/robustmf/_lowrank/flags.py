@@ -1,32 +1,39 @@
 """Outlier log-odds from the residuals of a model that has no outlier labels of its own.
 
-Residuals are a mixture: Student-t inliers with a scale for each feature, and Cauchy outliers as
-broad as the data. EM learns the scales and the outlier rate, so clean data flags almost nothing.
+Residuals are a `Mixture` with a scale for each feature. EM learns the scales and the outlier rate,
+so clean data flags almost nothing.
 """
 
 import math
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy import float32
 
 from robustmf._engine.backends.tiles import Tile, Tiles
-from robustmf._engine.portable import Array
+from robustmf._engine.math.elementary import ZERO, sigmoid
+from robustmf._engine.mixture import Mixture, evidence, outlier_rate, pooled_noise, student_weight
+from robustmf._engine.portable import Array, across, down, kernel, like
+from robustmf._engine.scratch import scratch
 from robustmf._engine.spectral import View
 from robustmf._engine.state import record
 
 Shared = tuple[Any, ...]
 
+# The inliers' degrees of freedom. Few, as these models' own losses leave long tails.
 DOF = 7.0
-_ROUNDS = 8
-# Squared scale of the outliers, and least variance of the inliers, in standard units.
-_BREADTH, _LEAST_NOISE = 6.0, 1e-6
-# The typical feature counts as this many cells in each feature's estimate.
-_POOLED_CELLS = 4.0
-# The outlier rate's prior, without which a small table's rate can sink to nothing.
-_USUAL_RATE, _USUAL_CELLS = 0.03, 500
 # For Gaussian noise, the geometric mean of the squares is this share of the variance.
 _GEOMETRIC_SHARE = 0.28
-_LOG_PEAKS = math.lgamma(DOF / 2) - math.lgamma((DOF + 1) / 2) + math.log(DOF / math.pi) / 2
+
+
+class Tuning:
+    # The squared scale of the outliers, and the least variance of the inliers, in standard units.
+    breadth, least_noise = 6.0, 1e-6
+    # The typical feature counts as this many cells in each feature's estimate.
+    pooled_cells = 4.0
+    # EM starts from this outlier rate. It stops after so many rounds, or when the logs of the
+    # variances move by less than this, as a root mean square.
+    first_rate, most_rounds, settled = 0.05, 8, 0.05
 
 
 @record("flags")
@@ -35,30 +42,20 @@ class Flags(NamedTuple):
     rate: float  # of outliers among the observed cells
 
     def log_odds(self, residual: Array) -> Array:
-        """For each cell of a (features, samples) block."""
-        return log_odds(residual, self.noise[:, None], self.rate)
+        """For each cell of a (features, samples) block. A missing cell gets the prior's."""
+        return _log_odds(residual, self.noise, np.ones_like(residual[0]), self.rate)
 
-
-def log_odds(residual: Array, noise: Array, rate: float) -> Array:
-    """Of each cell being an outlier. A missing cell gets the prior's."""
-    square, broad = residual * residual, _BREADTH + 4 * noise
-    evidence = np.log1p(square / (DOF * noise)) * ((DOF + 1) / 2) - np.log(broad + square)
-    evidence += np.log(noise * broad) / 2 + _LOG_PEAKS
-    return np.where(square == square, evidence, 0) + math.log(rate / (1 - rate))
-
-
-def tally(residual: Array, noise: Array, rate: float) -> tuple[Array, Array, Array]:
-    """The E-step: each cell's weighted square, and its chances of being inlier and outlier."""
-    seen = residual == residual
-    inlier = (0.5 - np.tanh(log_odds(residual, noise, rate) / 2) / 2) * seen
-    square = np.fmax(residual * residual, 0)
-    square *= inlier * (DOF + 1) / (DOF + square / noise)
-    return square, inlier, seen - inlier
+    def tally(self, residual: Array) -> Array:
+        """The E-step: each cell's weighted square, and its chances of being inlier and outlier."""
+        return np.stack(_tally(residual, self.noise, np.ones_like(residual[0]), self.rate))
 
 
 def from_tally(totals: Array, typical: float, freedom: float, resolution: Array) -> Flags:
-    """The M-step, from each feature's sums of `tally`."""
-    return Flags(_noise(totals, typical, freedom, resolution), _rate(totals.sum(axis=1)))
+    """The M-step, from each feature's sums of `Flags.tally`."""
+    squares, inliers, outliers = totals
+    least = np.maximum(resolution**2, Tuning.least_noise)
+    noise = pooled_noise(squares, inliers * freedom, typical, Tuning.pooled_cells, least)
+    return Flags(noise, outlier_rate(float(outliers.sum()), float((inliers + outliers).sum())))
 
 
 def geometric_mean(noise: Array) -> float:
@@ -66,70 +63,113 @@ def geometric_mean(noise: Array) -> float:
 
 
 def calibrate(tiles: Tiles, rank: int, fitted: View, *shared: Any) -> Flags:
-    """Learn from the residuals of `fitted(tile, *shared)`. The tiles' states must be dicts."""
-    layout = tiles.layout
-    seen, logs = map(float, tiles.sum(_log_squares, fitted, shared))
-    seen = max(seen, 1.0)
+    """Learn from the residuals of `fitted(tile, *shared)`."""
+    layout, resolution = tiles.layout, tiles.put(tiles.scaling.resolution)
+    by_feature = tiles.sum if layout.tall else tiles.gather
+    seen, logs = by_feature(_log_squares, layout.tall, fitted, shared)
+    cells = max(float(seen.sum()), 1.0)
     # The share of the residuals that the fit's parameters have left free to show the noise.
-    freedom = max(1 - (rank * (layout.short + layout.long - rank) + layout.n_features) / seen, 0.1)
-    typical, rate = min(math.exp(logs / seen) / _GEOMETRIC_SHARE / freedom**4, 1.0), 0.05
-    if layout.tall:
-        flags = Flags(tiles.put(np.full(layout.short, typical)), rate)
-        resolution = tiles.put(tiles.scaling.resolution)
-        for _ in range(_ROUNDS):
-            totals = tiles.sum(_tally_rows, flags, fitted, shared)
-            flags = from_tally(totals, geometric_mean(flags.noise), freedom, resolution)
-        return flags
-    tiles.sum(_start_lanes, typical)
-    for _ in range(_ROUNDS):
-        totals, logs = tiles.sum(_update_lanes, rate, typical, freedom, fitted, shared)
-        typical, rate = math.exp(float(logs) / layout.long), _rate(totals)
-    return Flags(tiles.gather(_lane_noise)[0], rate)
+    freedom = max(1 - (rank * (layout.short + layout.long - rank) + layout.n_features) / cells, 0.1)
+    mean_logs = (logs + Tuning.pooled_cells * logs.sum() / cells) / (seen + Tuning.pooled_cells)
+    noise = np.minimum(np.exp(mean_logs) / _GEOMETRIC_SHARE / freedom**4, 1)
+    flags = Flags(tiles.put(noise), Tuning.first_rate)
+    for _ in range(Tuning.most_rounds):
+        totals = by_feature(_feature_tally, flags, layout.tall, fitted, shared)
+        before, flags = flags, from_tally(totals, geometric_mean(flags.noise), freedom, resolution)
+        if float((np.log(flags.noise / before.noise) ** 2).mean()) < Tuning.settled**2:
+            break
+    return flags
 
 
 def cell_log_odds(tiles: Tiles, flags: Flags, fitted: View, *shared: Any) -> Array:
-    """Samples x features log-odds for the tiles that were calibrated."""
-    noise = flags.noise[:, None] if tiles.layout.tall else None
-    return tiles.cells(_tile_log_odds, noise, flags.rate, fitted, shared)
+    """Samples x features log-odds for the residuals of `fitted(tile, *shared)`."""
+    return tiles.cells(_tile_log_odds, flags, tiles.layout.tall, fitted, shared)
 
 
-def _noise(totals: Array, typical: float, freedom: float, resolution: Array) -> Array:
-    noise = (totals[0] + _POOLED_CELLS * typical) / (totals[1] * freedom + _POOLED_CELLS)
-    return np.maximum(noise, np.maximum(resolution**2, _LEAST_NOISE)).astype(np.float32)
+def _residual(tile: Tile, fitted: View, shared: Shared) -> Array:
+    return np.subtract(tile.data, fitted(tile, *shared), out=scratch("residual", tile.data))
 
 
-def _rate(totals: Array) -> float:
-    _, inliers, outliers = map(float, totals)
-    return min((outliers + _USUAL_RATE * _USUAL_CELLS) / (inliers + outliers + _USUAL_CELLS), 0.5)
+def _noises(tile: Tile, flags: Flags, tall: bool) -> tuple[Array, Array]:
+    """Of the tile's rows and of its columns."""
+    if tall:
+        return flags.noise, np.ones_like(tile.data[0])
+    return np.ones_like(tile.data[:, 0]), flags.noise[tile.lanes]
 
 
-def _log_squares(tile: Tile, fitted: View, shared: Shared) -> tuple[Array, Array]:
-    logs = np.log(np.square(tile.data - fitted(tile, *shared)) + _LEAST_NOISE)
-    return (logs == logs).sum(), np.nansum(logs)
+def _by_feature(cells: tuple[Array, ...], tall: bool) -> Array:
+    ones = np.ones_like(cells[0], shape=cells[0].shape[tall])
+    return np.stack([part @ ones if tall else ones @ part for part in cells])
 
 
-def _tally_rows(tile: Tile, flags: Flags, fitted: View, shared: Shared) -> Array:
-    cells = tally(tile.data - fitted(tile, *shared), flags.noise[:, None], flags.rate)
-    return np.stack([part.sum(axis=1) for part in cells])
+def _log_squares(tile: Tile, tall: bool, fitted: View, shared: Shared) -> Array:
+    squares = np.square(_residual(tile, fitted, shared)) + Tuning.least_noise
+    seen = squares == squares
+    return _by_feature((seen.astype(np.float32), np.log(np.where(seen, squares, 1))), tall)
 
 
-def _start_lanes(tile: Tile, typical: float) -> None:
-    tile.state["noise"] = np.full_like(tile.data[0], typical)
+def _feature_tally(tile: Tile, flags: Flags, tall: bool, fitted: View, shared: Shared) -> Array:
+    residual = _residual(tile, fitted, shared)
+    return _by_feature(_tally(residual, *_noises(tile, flags, tall), flags.rate), tall)
 
 
-def _update_lanes(
-    tile: Tile, rate: float, typical: float, freedom: float, fitted: View, shared: Shared
-) -> tuple[Array, Array]:
-    cells = tally(tile.data - fitted(tile, *shared), _lane_noise(tile), rate)
-    totals = np.stack([part.sum(axis=0) for part in cells])
-    tile.state["noise"] = _noise(totals, typical, freedom, tile.resolution)
-    return totals.sum(axis=1), np.log(tile.state["noise"]).sum()
+def _tile_log_odds(tile: Tile, flags: Flags, tall: bool, fitted: View, shared: Shared) -> Array:
+    return _log_odds(_residual(tile, fitted, shared), *_noises(tile, flags, tall), flags.rate)
 
 
-def _lane_noise(tile: Tile) -> Array:
-    return tile.state["noise"][None]
+def _log_odds(residual: Array, row_noise: Array, column_noise: Array, rate: float) -> Array:
+    inputs = [like(residual, array) for array in (residual, row_noise, column_noise)]
+    log_odds = np.empty_like(inputs[0])
+    judge_cells(log_odds, *inputs, *Mixture(rate, DOF, Tuning.breadth).terms())
+    return log_odds
 
 
-def _tile_log_odds(tile: Tile, noise: Array, rate: float, fitted: View, shared: Shared) -> Array:
-    noise = _lane_noise(tile) if noise is None else noise
-    return log_odds(tile.data - fitted(tile, *shared), noise, rate)
+def _tally(
+    residual: Array, row_noise: Array, column_noise: Array, rate: float
+) -> tuple[Array, ...]:
+    """As scratch arrays."""
+    inputs = [like(residual, array) for array in (residual, row_noise, column_noise)]
+    cells = tuple(scratch(name, residual) for name in ("squares", "inliers", "outliers"))
+    log_odds = _log_odds(residual, row_noise, column_noise, rate)
+    tally_cells(*cells, log_odds, *inputs, np.float32(DOF))
+    return cells
+
+
+@kernel
+def judge_cells(
+    log_odds: Array,
+    residual: Array,
+    row_noise: Array,
+    column_noise: Array,
+    prior: float32,
+    peaks: float32,
+    dof: float32,
+    breadth: float32,
+    dip: float32,
+) -> None:
+    for i in down(residual.shape[0]):
+        for j in across(residual.shape[1]):
+            square = residual[i, j] * residual[i, j]
+            ratio = evidence(square, row_noise[i] * column_noise[j], peaks, dof, breadth, dip)
+            log_odds[i, j] = prior + (ratio if square == square else ZERO)
+
+
+@kernel
+def tally_cells(
+    squares: Array,
+    inliers: Array,
+    outliers: Array,
+    log_odds: Array,
+    residual: Array,
+    row_noise: Array,
+    column_noise: Array,
+    dof: float32,
+) -> None:
+    for i in down(residual.shape[0]):
+        for j in across(residual.shape[1]):
+            square, inlier = residual[i, j] * residual[i, j], sigmoid(-log_odds[i, j])
+            seen = square == square
+            weight = inlier * student_weight(square / (row_noise[i] * column_noise[j]), dof)
+            squares[i, j] = weight * square if seen else ZERO
+            inliers[i, j] = inlier if seen else ZERO
+            outliers[i, j] = float32(1) - inlier if seen else ZERO

@@ -1,19 +1,25 @@
-"""The rank and the noise level, for methods whose papers take them as given."""
+"""A loose fit of the default model: the rank, the noise and the start for the other methods."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from robustmf._engine.backends.tiles import Tiles
-from robustmf._lowrank.robust_pca.fit import quick_fit
+from robustmf._lowrank.robust_pca.fit import loose_fit
+from robustmf._lowrank.robust_pca.passes import column_mean
 
 # Gaussian noise passes this many deviations in under one cell of 100,000.
 FLAG_REACH = 4.5
 
 
 class Pilot(NamedTuple):
-    rank: int
+    samples: np.ndarray  # a factor, intercept first
+    features: np.ndarray
     noise: np.ndarray  # each feature's standard deviation, as a column
+
+    @property
+    def rank(self) -> int:
+        return len(self.samples) - 1
 
     @property
     def typical(self) -> float:
@@ -36,6 +42,6 @@ def noise_peak(data: np.ndarray) -> float:
 
 
 def pilot_fit(tiles: Tiles, seed: int, lattice: Any = None) -> Pilot:
-    """What a loose fit of the default model finds."""
-    rank, variances = quick_fit(tiles, seed, lattice)
-    return Pilot(rank, np.sqrt(variances)[:, None])
+    short, variances = loose_fit(tiles, seed, lattice)
+    samples, features = tiles.layout.orient(short, tiles.gather(column_mean))
+    return Pilot(samples, features, np.sqrt(variances)[:, None])

@@ -1,17 +1,14 @@
-"""A robust start for the methods that find only a local optimum."""
+"""The pilot's fit at another rank: a start for the methods that find only a local optimum."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from robustmf._engine.backends.scaling import sample_rows
 from robustmf._lowrank.pilot import Pilot
 from robustmf._lowrank.shrinkage import LowRank, shrink
 
-# Residuals are cut at this many deviations: the data's at first, and then their own.
-_FIRST_REACH, _REACH = 3.0, 1.3
-_MOST_ROUNDS = 60
-_MAD_TO_DEVIATION = 1.4826
+# Residuals are cut at this many deviations of the noise.
+_REACH = 2.0
 
 
 class Rough(NamedTuple):
@@ -38,34 +35,14 @@ class Rough(NamedTuple):
 
 
 def rough_fit(data: np.ndarray, rank: int, pilot: Pilot) -> Rough:
-    """Refit the leading components to residuals that are cut ever shorter, while that helps.
+    """The leading components of the pilot's fit plus its residuals, cut short.
 
-    `data` is (features, samples), in standard units. Components far weaker than the outliers
-    come to light as the cut closes in.
+    `data` is (features, samples), in standard units.
     """
-    fit, cells = None, np.zeros_like(data)
-    reach, deviation, moved = _FIRST_REACH / pilot.unit, np.inf, np.inf
-    for _ in range(_MOST_ROUNDS):
-        residual = data / pilot.unit
-        residual -= cells
-        before, deviation = deviation, max(robust_deviation(residual), pilot.typical)
-        if deviation > 0.97 * before and reach.max() < 3 * deviation:
-            break
-        # A row or column that is still on its way must not be left behind.
-        reach = np.minimum(reach, max(_REACH * deviation, moved))
-        np.clip(residual, -reach, reach, out=residual)
-        residual[np.isnan(residual)] = 0
-        residual += cells
-        fit = shrink(residual, pilot.typical / 1000, fit, rank)
-        residual, cells = cells, fit.cells()
-        residual -= cells
-        moved = float(np.abs(residual, out=residual).max())
-    assert fit is not None
-    return Rough(fit, pilot.unit, deviation)
-
-
-def robust_deviation(residual: np.ndarray) -> float:
-    """From the median size of a sample of the cells that are not NaN; 0 if there are none."""
-    sizes = abs(residual[np.ix_(*map(sample_rows, residual.shape))])
-    sizes = sizes[sizes == sizes]
-    return _MAD_TO_DEVIATION * float(np.median(sizes)) if sizes.size else 0.0
+    features, reach = pilot.features / pilot.unit.T, _REACH * pilot.typical
+    cells = features.T @ pilot.samples
+    residual = np.clip(data / pilot.unit - cells, -reach, reach)
+    cells += np.where(residual == residual, residual, 0)
+    short = (pilot.samples if len(data) > data.shape[1] else features)[1 : rank + 1]
+    fit = shrink(cells, pilot.typical / 1000, most=rank, guess=short)
+    return Rough(fit, pilot.unit, pilot.typical)

@@ -35,21 +35,26 @@ def shrink(
     previous: LowRank | None = None,
     most: int | None = None,
     accuracy: float = 1e-3,
+    guess: np.ndarray | None = None,
 ) -> LowRank:
     """Minimise ½‖matrix - L - mean‖² + threshold ‖L‖*.
 
     The threshold is raised if more than `most` components would pass it. While the rank is low,
     one power step from the `previous` answer stands in for the whole decomposition. That never
     does worse than `previous`, and is exact once the iterations around it have settled. Rounding
-    may move the answer by `accuracy` times the threshold.
+    may move the answer by `accuracy` times the threshold. With no `previous` answer, `guess` may
+    hold some directions of the shorter side, one a row.
     """
     mean = matrix.mean(axis=1, keepdims=True)
     centred = matrix - mean
     turned = len(centred) > centred.shape[1]
     wide = centred.T if turned else centred
     limit = len(wide) if most is None else most
-    start = np.empty((0, len(wide)), np.float32) if previous is None else previous.directions
-    count = len(start) or SPARE + (SPARE if most is None else most)
+    if previous is None:
+        start = np.empty((0, len(wide))) if guess is None else guess
+        count = SPARE + (SPARE if most is None else most)
+    else:
+        start, count = previous.directions, len(previous.directions)
     while 4 * count <= len(wide):
         fresh = np.random.default_rng(count).normal(size=(count - len(start), len(wide)))
         values, directions = _after_power_step(wide, np.vstack([start, fresh], dtype=np.float32))

@@ -5,6 +5,7 @@ from typing import ClassVar
 import numpy as np
 
 from robustmf._engine.backends.tiles import Tiles
+from robustmf._engine.mixture import outlier_rate
 from robustmf._lowrank.flagged import FlaggedModel
 from robustmf._lowrank.flags import Flags
 from robustmf._lowrank.pilot import FLAG_REACH
@@ -23,7 +24,7 @@ class ResidualScoredModel(FlaggedModel):
     def _set_outliers(self, residual: np.ndarray, noise: np.ndarray) -> None:
         """`residual` is (features, samples); `noise` is a column of standard deviations."""
         far, seen = abs(residual) > FLAG_REACH * noise, residual == residual
-        self.outlier_rate_ = min(float(far.sum() + 0.05) / float(seen.sum() + 1), 0.5)
+        self.outlier_rate_ = outlier_rate(float(far.sum()), float(seen.sum()))
         self._flags = Flags(noise[:, 0] ** 2, self.outlier_rate_)
         self.noise_ = noise[:, 0] * self.scale_
         self.outlier_score_, self.outlier_mask_ = (part.T for part in self._judge(residual))

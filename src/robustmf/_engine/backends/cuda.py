@@ -1,19 +1,22 @@
 """The GPU: arrays are CuPy's, and each portable kernel is compiled again by Numba's CUDA target.
 
-Nothing here touches CUDA until `to_device` is called.
+Nothing here touches CUDA, or imports Numba, until `to_device` is called.
 """
+
+from __future__ import annotations
 
 import math
 import warnings
 from functools import cache, partial
 from types import FunctionType
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from robustmf._engine.extras import require
-from robustmf._engine.jit import FAST_MATH
-from robustmf._engine.portable import Array, Kernel
+
+if TYPE_CHECKING:
+    from robustmf._engine.portable import Array, Kernel
 
 THREADS_PER_BLOCK = 128
 # Enough to fill the largest GPU several times over; past this, threads take more steps instead.
@@ -32,6 +35,8 @@ def is_on_device(X: Any) -> bool:
 
 def require_gpu() -> Any:
     """Return CuPy, or say what stands between the caller and a GPU."""
+    from robustmf._engine.portable import Kernel
+
     cupy = require("cupy", "gpu")
     try:
         cupy.cuda.runtime.getDeviceCount()
@@ -82,6 +87,8 @@ def _down(n: int) -> range:
 @cache
 def for_device(kernel: Kernel) -> DeviceKernel:
     """The kernel's own code, with `across` and `down` shared out over the grid of threads."""
+    from robustmf._engine.jit import FAST_MATH
+
     jit = partial(_numba_cuda().jit, fastmath=FAST_MATH)
     used: set[str] = set()
 

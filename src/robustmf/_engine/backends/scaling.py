@@ -10,8 +10,8 @@ from robustmf._engine.portable import Array, to_host
 # Enough rows to place a median; the models refine the mean and the noise themselves.
 SAMPLE_ROWS = 512
 _FEW_VALUES = 64
-SUMMARY_CELLS = 1 << 20
-_MAD_TO_DEVIATION = 1.4826
+SUMMARY_CELLS, _CACHED_CELLS = 1 << 20, 1 << 16
+MAD_TO_DEVIATION = 1.4826
 # Standardised values stop here, so that their squares and weights stay inside float32.
 LARGEST = 1e6
 # The scale that marks a feature with no observed cell. It is under that of a column of zeros.
@@ -45,7 +45,7 @@ def sample_rows(n_samples: int, count: int = SAMPLE_ROWS) -> np.ndarray:
 
 def summarize_sample(X: Array) -> np.ndarray:
     rows = sample_rows(len(X))
-    width = SUMMARY_CELLS // len(rows)
+    width = (_CACHED_CELLS if isinstance(X, np.ndarray) else SUMMARY_CELLS) // len(rows)
     blocks = (X[:, a : a + width][rows] for a in range(0, X.shape[1], width))
     return np.concatenate([to_host(summarize(block)) for block in blocks], axis=1)
 
@@ -86,7 +86,7 @@ def summarize(block: Array) -> Array:
     share = moved / np.maximum(seen, 1)
     tied = share <= 0.5
     typical = _median(deviations, np.where(tied, seen - moved, 0), seen)
-    scale = _MAD_TO_DEVIATION * typical * np.where(tied, np.sqrt(share), 1)
+    scale = MAD_TO_DEVIATION * typical * np.where(tied, np.sqrt(share), 1)
     scale = np.where(moved > 0, scale, np.where(center == 0, 1e-12, 1e-12 * abs(center)))
     scale = np.where(seen > 0, scale, _UNSEEN_SCALE)
 

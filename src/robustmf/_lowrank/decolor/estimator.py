@@ -15,12 +15,10 @@ from robustmf._engine.state import fitted
 from robustmf._engine.types import Floats
 from robustmf._lowrank import cooling
 from robustmf._lowrank.base import LowRankModel
-from robustmf._lowrank.decolor.solver import Links, Solver
+from robustmf._lowrank.decolor.solver import Links, Solver, Tuning
 from robustmf._lowrank.pilot import noise_peak, pilot_fit
 from robustmf._lowrank.rough import rough_fit
 from robustmf._lowrank.whole_matrix import whole_matrix
-
-_MARGIN = 1.1
 
 
 class DECOLOR(LowRankModel):
@@ -90,7 +88,7 @@ class DECOLOR(LowRankModel):
         if asked is None:
             # As in the paper, the bound on the rank is loose. α stops where noise would get in.
             most = max(pilot.generous_rank(data.shape), math.isqrt(min(data.shape)))
-            weight = _MARGIN * pilot.typical * noise_peak(data)
+            weight = Tuning.margin * pilot.typical * noise_peak(data)
         else:
             most, weight = asked, pilot.typical / 1000
         rough = rough_fit(data, min(pilot.rank, most), pilot)
@@ -119,8 +117,8 @@ class DECOLOR(LowRankModel):
         coordinates, residual = cooling.project(
             tile.data, features, self._precisions, self._noise**2, weigh
         )
-        residual /= self._noise
-        log_odds = links.log_odds(residual, links.outliers(residual))
+        standard = residual / self._noise
+        log_odds = links.log_odds(standard, links.outliers(standard))
         return coordinates, log_odds, log_odds > 0
 
     def _links(self, shape: tuple[int, ...], across_samples: bool) -> Links:

@@ -12,15 +12,21 @@ from typing import NamedTuple
 
 import numpy as np
 
+from robustmf._engine.backends.scaling import MAD_TO_DEVIATION, sample_rows
 from robustmf._engine.driver import Record
 from robustmf._lowrank.decolor.graph_cut import best_labels, neighbours_vote
 from robustmf._lowrank.pilot import FLAG_REACH
-from robustmf._lowrank.rough import Rough, robust_deviation
+from robustmf._lowrank.rough import Rough
 from robustmf._lowrank.shrinkage import LowRank, shrink
 
-_MOST_IMPUTATIONS = 10
-# α reaches its least value when the root of β is down to this many deviations of the noise.
-_LEAD = 6.0
+
+class Tuning:
+    # The most steps of soft-impute between two graph cuts.
+    imputations = 10
+    # α reaches its least value when the root of β is down to this many deviations of the noise.
+    lead = 6.0
+    # That least α, over the largest singular value that the noise alone would have.
+    margin = 1.1
 
 
 class Links(NamedTuple):
@@ -84,17 +90,17 @@ class Solver:
     def step(self, state: State) -> tuple[State, Record]:
         fit, cells = self.impute(state)
         residual, links = self.data - cells, state.links
-        noise = max(self.noise, robust_deviation(np.where(state.outliers, np.nan, residual)))
+        noise = max(self.noise, _robust_deviation(np.where(state.outliers, np.nan, residual)))
         # β waits for the row or column that is slowest to settle, which it would else shut out.
         moved = cells - state.cells
         reach = max(links.reach() * noise, float(abs(moved).max()))
         cost = min(state.cost, max(state.cost / 2, reach**2 / 2))
-        residual *= links.reach() / math.sqrt(2 * cost)
-        outliers = links.outliers(residual)
+        standard = residual * (links.reach() / math.sqrt(2 * cost))
+        outliers = links.outliers(standard)
         # Links among many scattered outliers drag in all of the inliers between them.
-        while self.adapt and _mostly(abs(residual) < links.reach(), among=outliers & ~self.missing):
+        while self.adapt and _mostly(abs(standard) < links.reach(), among=outliers & ~self.missing):
             links = links._replace(strength=links.strength / 2)
-            outliers = links.outliers(residual)
+            outliers = links.outliers(standard)
         record = {
             "change": max(_root_mean_square(moved) / noise, 1 - cost / state.cost),
             "noise": noise,
@@ -107,13 +113,20 @@ class Solver:
         fit, cells = state.fit, state.cells
         ignored = state.outliers | self.missing
         # While β is high, so is α, or spare components would take in the outliers that β lets by.
-        weight = self.weight * max(1, math.sqrt(state.cost) / (_LEAD * self.noise))
-        for _ in range(_MOST_IMPUTATIONS):
+        weight = self.weight * max(1, math.sqrt(state.cost) / (Tuning.lead * self.noise))
+        for _ in range(Tuning.imputations):
             fit = shrink(np.where(ignored, cells, self.data), weight, fit, self.rank)
             before, cells = cells, fit.cells()
             if _root_mean_square(cells - before) < self.tol * math.sqrt(state.cost):
                 break
         return fit, cells
+
+
+def _robust_deviation(residual: np.ndarray) -> float:
+    """From the median size of a sample of the cells that are not NaN; 0 if there are none."""
+    sizes = abs(residual[np.ix_(*map(sample_rows, residual.shape))])
+    sizes = sizes[sizes == sizes]
+    return MAD_TO_DEVIATION * float(np.median(sizes)) if sizes.size else 0.0
 
 
 def _mostly(cells: np.ndarray, among: np.ndarray) -> bool:

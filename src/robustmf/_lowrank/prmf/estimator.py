@@ -1,34 +1,26 @@
 """Probabilistic robust matrix factorization (Wang, Yao, Wang and Yeung, 2012)."""
 
-import copy
 import math
 from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
-import pandas as pd
 from sklearn.utils._param_validation import Interval, StrOptions
 
 from robustmf._engine.backends.scaling import Scaling
 from robustmf._engine.backends.tiles import Tile, Tiles, cut
 from robustmf._engine.least_squares import Factor
 from robustmf._engine.portable import Array, to_host
+from robustmf._engine.rollback import all_or_nothing
 from robustmf._engine.state import fitted
 from robustmf._engine.validation import real_matrix, require_local
 from robustmf._lowrank import cooling, flags
-from robustmf._lowrank.alternating import product
 from robustmf._lowrank.flagged import FlaggedModel
 from robustmf._lowrank.principal import principal_factors
 from robustmf._lowrank.prmf import batch
+from robustmf._lowrank.prmf.late_features import LateFeatures
 from robustmf._lowrank.prmf.online import Memory, block_rows
-from robustmf._lowrank.prmf.waking import Waking
-from robustmf._lowrank.robust_pca.fit import quick_fit
-
-# A stream is fitted whole, again at each call, until it has this many rows, and two for each
-# component that was asked for.
-FIRST_ROWS = 50
-# For new rows the floor on |residual| is this share of the noise's deviation.
-_FLOOR_SHARE = 0.05
+from robustmf._lowrank.prmf.tuning import Tuning
 
 
 class PRMF(FlaggedModel):
@@ -59,7 +51,8 @@ class PRMF(FlaggedModel):
     n_samples_seen_: int = fitted("The rows given to `fit`, and to `partial_fit` since.")
     _precisions: Array = fitted("The prior precision of each coordinate of a new row.")
     _first_rows: np.ndarray | None = fitted("A stream's rows, until there are enough to follow.")
-    _stream: tuple[tuple[np.ndarray, ...], ...] | None = fitted("Its `Memory` and its `Waking`.")
+    _memory: Memory | None = fitted("A stream's running sums.")
+    _late: LateFeatures | None = fitted("Its features that were constant or missing at first.")
 
     def __init__(
         self,
@@ -95,61 +88,57 @@ class PRMF(FlaggedModel):
         require_local(self, X, "partial_fit")
         if self.device == "cuda":
             raise ValueError("partial_fit runs on the CPU; use device='cpu'")
-        if self.__sklearn_is_fitted__() and self._first_rows is None:
-            self._follow(real_matrix(self, X, reset=False))
-        else:
-            self._fit_first_rows(X)
+        with all_or_nothing(self):
+            if self.__sklearn_is_fitted__() and self._first_rows is None:
+                self._follow(real_matrix(self, X, reset=False))
+            else:
+                self._fit_first_rows(X)
         return self
 
     def _fit_first_rows(self, X: Any) -> None:
-        trial, earlier = copy.copy(self), getattr(self, "_first_rows", None)
-        rows = real_matrix(trial, X, reset=earlier is None)
+        earlier = getattr(self, "_first_rows", None)
+        rows = real_matrix(self, X, reset=earlier is None)
         so_far = rows if earlier is None else np.vstack([earlier, rows])
-        rank = self._requested_rank() or 0
-        if len(so_far) < rank <= so_far.shape[1]:
-            trial.n_components = len(so_far)
-        names = getattr(trial, "feature_names_in_", None)
-        labels = getattr(trial, "_column_labels", None)
-        trial.fit(so_far if names is None else pd.DataFrame(so_far, columns=names, copy=False))
-        self.__dict__.update(vars(trial), n_components=self.n_components, _column_labels=labels)
+        # The rows may be too few as yet for the rank.
+        self._check_rank(n_features=so_far.shape[1])
+        self._fit_checked(so_far)
         for name in self._per_row():
             setattr(self, name, getattr(self, name)[-len(rows) :])
-        self._first_rows = so_far.copy() if len(so_far) < max(FIRST_ROWS, 2 * rank) else None
+        enough = max(Tuning.first_rows, 2 * (self._requested_rank() or 0))
+        self._first_rows = so_far.copy() if len(so_far) < enough else None
 
     def _fit(self, tiles: Tiles) -> None:
-        seed, rank = self._seed(), self._requested_rank()
-        rank = quick_fit(tiles, seed)[0] if rank is None else rank
+        seed, asked = self._seed(), self._requested_rank()
+        first = batch.start(tiles, asked and min(asked, tiles.layout.short), seed)
         penalty = batch.usual_penalty(tiles) if isinstance(self.penalty, str) else self.penalty
-        run = batch.fit(tiles, rank, penalty, seed, self.max_iter, self.tol)
-        fitted = product, run.state.short
-        self._set_factors(*principal_factors(tiles, rank, seed, *fitted))
+        run = batch.fit(tiles, first, penalty, self.max_iter, self.tol)
+        rank, structure = len(first.short) - 1, (batch.product, run.state.short)
+        self._set_factors(*principal_factors(tiles, rank, seed, *structure))
         self.n_samples_seen_ = tiles.layout.n_samples
         # The penalty as coordinates of unit variance feel it, once the two factors are balanced.
         lengths = np.linalg.norm(self._loadings, axis=1).astype(float)
         self._precisions = penalty * lengths / math.sqrt(self.n_samples_seen_)
-        self._stream = self._first_rows = None
-        calibrated = flags.calibrate(tiles, rank, *fitted)
+        self._memory = self._late = self._first_rows = None
+        calibrated = flags.calibrate(tiles, rank, *structure)
         self._set_flags(calibrated)
-        self.outlier_score_ = flags.cell_log_odds(tiles, calibrated, *fitted)
+        self.outlier_score_ = flags.cell_log_odds(tiles, calibrated, *structure)
         self.outlier_mask_ = self.outlier_score_ > 0
         self._set_run(run)
 
     def _follow(self, rows: np.ndarray) -> None:
-        """Take in the rows a block at a time. The model changes only if all of them are valid."""
+        """Take in the rows a block at a time."""
         scaling = Scaling(self.center_, self.scale_, self._resolution)
-        features, calibrated = self._features(), flags.Flags(*self._flags)
+        features, calibrated = self._features(), self._flags
         span = min(self.n_samples_seen_, 1 / max(1 - self.forgetting, 1e-12))
         step = block_rows(span)
-        if self._stream:
-            memory, waking = Memory(*self._stream[0]), Waking(*self._stream[1])
-        else:
-            memory, waking = Memory.of_fit(features, calibrated, span), Waking.of(scaling)
+        memory = self._memory or Memory.of_fit(features, calibrated, span)
+        late = self._late or LateFeatures.of(scaling)
         freedom = max(1 - self.n_components_ / rows.shape[1], 0.1)
         # Under the batch penalty, coordinates would shrink and loadings grow without end.
         precisions = np.ones(self.n_components_)
         results = []
         for start in range(0, len(rows), step):
-            waking, scaling, changed = waking.measure(rows[start : start + step], scaling)
+            late, scaling, changed = late.measure(rows[start : start + step], scaling)
             if len(changed):
                 memory = memory.without(changed, calibrated.rate)
                 features, noise = memory.features(), calibrated.noise.copy()
@@ -164,7 +153,7 @@ class PRMF(FlaggedModel):
             calibrated = flags.from_tally(memory.tally, typical, freedom, scaling.resolution)
         coordinates, log_odds = (np.hstack(part) for part in zip(*results, strict=True))
         self.center_, self.scale_, self._resolution = scaling
-        self._stream, self._precisions = (tuple(memory), tuple(waking)), precisions
+        self._memory, self._late, self._precisions = memory, late, precisions
         self.n_samples_seen_ += len(rows)
         self._set_factors(coordinates, features[1:], features[0])
         self._set_flags(calibrated)
@@ -172,13 +161,21 @@ class PRMF(FlaggedModel):
 
     def _project(self, tile: Tile) -> tuple[Array, Array, Array]:
         precisions = to_host(self._precisions)
-        coordinates, residual = _fit_rows(tile.data, self._features(), precisions, self._flags[0])
+        coordinates, residual = _fit_rows(
+            tile.data, self._features(), precisions, self._flags.noise
+        )
         return coordinates, *self._judge(residual)
+
+    @classmethod
+    def _from_format_1(cls, attributes: dict[str, Any]) -> dict[str, Any]:
+        stream = attributes["_stream"]
+        memory, late = (Memory(*stream[0]), LateFeatures(*stream[1])) if stream else (None, None)
+        return super()._from_format_1(attributes) | {"_memory": memory, "_late": late}
 
 
 def _fit_rows(data: Array, features: Array, precisions: Array, noise: Array) -> tuple[Array, Array]:
     """Coordinates and residuals of a (features, samples) block."""
-    floor = _FLOOR_SHARE**2 * noise[:, None]
+    floor = Tuning.new_row_floor**2 * noise[:, None]
     return cooling.project(data, Factor(features), precisions, floor, _weights)
 
 

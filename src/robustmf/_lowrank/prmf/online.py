@@ -13,6 +13,7 @@ from robustmf._engine.least_squares import (
     solve,
     weighted,
 )
+from robustmf._engine.state import record
 from robustmf._lowrank import flags
 
 
@@ -21,12 +22,13 @@ def block_rows(span: float) -> int:
     return 16 * int(min(max(span / 16, 1), 64))
 
 
+@record("prmf.memory")
 class Memory(NamedTuple):
     """Sums over the rows so far, one column a feature."""
 
     gram: np.ndarray
     target: np.ndarray
-    tally: np.ndarray  # see `flags.tally`
+    tally: np.ndarray  # see `Flags.tally`
 
     @staticmethod
     def of_fit(features: np.ndarray, calibrated: flags.Flags, rows: float) -> "Memory":
@@ -65,6 +67,6 @@ class Memory(NamedTuple):
         weights = recency / np.maximum(abs(residual), np.sqrt(noise))
         samples = Factor(np.vstack([np.ones_like(data[:1]), coordinates]))
         system = equations(samples, weights.T, weighted(weights, data).T)
-        tally = (np.stack(flags.tally(residual, noise, calibrated.rate)) * recency).sum(axis=2)
+        tally = (calibrated.tally(residual) * recency).sum(axis=2)
         parts = zip(self, (*system, tally), strict=True)
         return Memory(*(old * forgetting**count + new for old, new in parts))

@@ -93,7 +93,7 @@ class PCP(ResidualScoredModel):
 
     def _project(self, tile: Tile) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         centred = (tile.data - self._offset[:, None]) / self._unit
-        coordinates = self._coordinates(centred, self._values, 50)
+        coordinates = self._coordinates(centred, self._values, pursuit.Tuning.row_steps)
         residual = self._nearer(self._unshrunk_residual(centred), centred, coordinates)
         return coordinates, *self._judge(residual)
 
@@ -108,7 +108,8 @@ class PCP(ResidualScoredModel):
     def _unshrunk_residual(self, centred: np.ndarray) -> np.ndarray:
         """What the components that stand above the noise leave, when they are not penalised."""
         free = np.full_like(self._values[: self._n_strong], np.inf)
-        return self._residual(centred, self._coordinates(centred, free, 20))
+        coordinates = self._coordinates(centred, free, pursuit.Tuning.unshrunk_steps)
+        return self._residual(centred, coordinates)
 
     def _nearer(
         self, unshrunk: np.ndarray, centred: np.ndarray, coordinates: np.ndarray

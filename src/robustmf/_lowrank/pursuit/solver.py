@@ -12,12 +12,17 @@ from robustmf._engine.driver import Record
 from robustmf._lowrank.pursuit.kernels import aim, huber_total
 from robustmf._lowrank.shrinkage import LowRank, shrink
 
-# Bounds on the reach of a step: the most that it can move one cell, in standard units.
-_FIRST_REACH = 3.0
-_LEAST_REACH = 1e-4
-_NOISE_REACH = 5.0
-# The method is sure to converge once its step stops changing.
-_MOST_ADJUSTMENTS = 25
+
+class Tuning:
+    # A step's reach is the most that it can move one cell. The first and the least, in standard
+    # units: from the data's own spread down to what float32 resolves.
+    first_reach, least_reach = 3.0, 1e-4
+    # A reach longer than this many deviations of the noise cannot show convergence.
+    noise_reach = 5.0
+    # The step changes at most this many times: the method is sure to converge once it holds.
+    adjustments = 25
+    # Steps for a new row, and for its unpenalised fit, which has fewer components.
+    row_steps, unshrunk_steps = 50, 20
 
 
 class Loss(NamedTuple):
@@ -47,7 +52,7 @@ class State(NamedTuple):
 
 
 def init(data: np.ndarray, loss: Loss) -> State:
-    return State(None, np.zeros_like(data), np.zeros_like(data), _FIRST_REACH / loss.sparsity)
+    return State(None, np.zeros_like(data), np.zeros_like(data), Tuning.first_reach / loss.sparsity)
 
 
 def advance(data: np.ndarray, loss: Loss, noise: float, state: State) -> tuple[State, Record]:
@@ -61,18 +66,15 @@ def advance(data: np.ndarray, loss: Loss, noise: float, state: State) -> tuple[S
     size, gap = np.sqrt(
         np.divide(loss.aim(target, state.cells, data, step, state.rescale), data.size)
     )
-    change = gap / min(max(size, _LEAST_REACH), _NOISE_REACH * noise)
+    change = gap / min(max(size, Tuning.least_reach), Tuning.noise_reach * noise)
     fit = shrink(target, step, state.fit, accuracy=min(change, 0.1) / 10)
     cells = fit.cells()
 
     # The step is best where the answer and the multiplier move at a like pace.
-    dual += cells
-    dual -= target
-    turned = np.linalg.norm(dual)
-    moved = np.linalg.norm(np.subtract(cells, state.cells, out=dual))
+    turned, moved = np.linalg.norm(dual - (target - cells)), np.linalg.norm(cells - state.cells)
     rescale = 1.0
-    if state.adjustments < _MOST_ADJUSTMENTS:
-        if turned > 2 * moved and loss.sparsity * step > 2 * _LEAST_REACH:
+    if state.adjustments < Tuning.adjustments:
+        if turned > 2 * moved and loss.sparsity * step > 2 * Tuning.least_reach:
             rescale = 0.5
         elif moved > 8 * turned:
             rescale = 2.0
@@ -90,9 +92,9 @@ def project(
     gets its own coordinates back. It takes `n` steps, whose reach falls evenly to `reach`.
     """
     cells, target = np.zeros_like(centred), np.zeros_like(centred)
-    rescale = (reach / _FIRST_REACH) ** (1 / n)
+    rescale = (reach / Tuning.first_reach) ** (1 / n)
     for done in range(n):
-        step = _FIRST_REACH / loss.sparsity * rescale**done
+        step = Tuning.first_reach / loss.sparsity * rescale**done
         loss.aim(target, cells, centred, step, rescale)
         coordinates = loadings @ target / (1 + step / values[:, None])
         np.matmul(loadings.T, coordinates, out=cells)

@@ -10,7 +10,8 @@ from robustmf._engine.least_squares import Factor
 from robustmf._engine.portable import Array
 from robustmf._engine.state import fitted
 from robustmf._lowrank.base import LowRankModel
-from robustmf._lowrank.robust_pca.fit import Solver, project_new
+from robustmf._lowrank.robust_pca.fit import Solver
+from robustmf._lowrank.robust_pca.project import for_new_rows, project
 
 
 class RobustPCA(LowRankModel):
@@ -76,9 +77,8 @@ class RobustPCA(LowRankModel):
 
     def _project(self, tile: Tile) -> tuple[Array, Array, Array]:
         features = Factor(self._features(), self._covariance)
-        log_odds, mean = project_new(
-            tile.data, features, self._noise_variance, self.outlier_rate_, self._sample_dof
-        )
+        told = for_new_rows(features, self._noise_variance, self.outlier_rate_, self._sample_dof)
+        log_odds, mean = project(tile.data, told, self._sample_dof)
         return mean[1:], log_odds, log_odds > 0
 
     @classmethod

@@ -1,178 +1,140 @@
-"""One tile's work: fit its lanes to the trusted cells, then judge every cell again."""
+"""One tile's work: fit its columns to the trusted cells, then judge every cell again."""
 
-import math
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from robustmf._engine import mixture
 from robustmf._engine.least_squares import (
-    Equations,
     Factor,
+    Posterior,
     Prior,
+    SharedFactor,
     doubled,
-    equations,
-    pack,
-    solve,
-    unpack,
+    quadratic,
 )
-from robustmf._engine.portable import Array, like, to_host
-
-# Below this leverage, a cell's uncertainty is taken as a row's term times a lane's.
-_SLIGHT_LEVERAGE = 0.12
-
-
-class Odds(NamedTuple):
-    rate: float  # of outliers
-    own_share: float  # of one cell in its sample's noise factor
-    in_field: bool = False
-
-    def shape(self) -> tuple[float, float]:
-        """The outlier density's `near` and `breadth`, in standard units.
-
-        Rare outliers are taken to be gross: a dip at zero leaves the tails of the noise to the
-        inliers. Common ones have any size, and have widened the standard units themselves.
-        """
-        # A field multiplies weak evidence, so there a density that resembles noise would take over.
-        near = 0.03 if self.in_field else min(max((self.rate / 0.12) ** 3, 0.03), 1)
-        return near, 4 - 2.5 * near
+from robustmf._engine.mixture import Mixture
+from robustmf._engine.portable import Array
+from robustmf._engine.regression import Regression, slight_leverage
+from robustmf._engine.scratch import scratch
+from robustmf._lowrank.robust_pca import kernels
+from robustmf._lowrank.robust_pca.sides import Side, Tally
+from robustmf._lowrank.robust_pca.tuning import Tuning
 
 
-class Given(NamedTuple):
-    """What every tile is told: the short side, and the parameters that all cells share."""
+def mixture(rate: float, in_field: bool = False) -> Mixture:
+    """Rare outliers are taken to be gross: a dip at zero leaves the noise's tails to the inliers.
 
-    factor: Factor
-    moments: Array
-    noise: Array  # A cell's noise variance is its row's `noise` times its lane's.
-    lane_prior: Prior
-    odds: Odds
-    # Chains of matrices that lead to each cell's variance, from the lanes' covariances and from
-    # their second moments.
-    lane_uncertainty: tuple[Array, ...]
-    row_uncertainty: tuple[Array, ...]
-
-
-def brief(
-    factor: Factor, noise: Array, lane_prior: Prior, odds: Odds, row_cells: float, density: float
-) -> Given:
-    """Prepare the short side for the tiles; a row has about `row_cells` observed cells.
-
-    The exact variances cost as much as the fit itself, so they are used only where they matter.
+    Common ones have any size, and have widened the standard units themselves. A field multiplies
+    weak evidence, so there a density that resembles the noise would take over.
     """
-    moments = factor.second_moments()
-    lane_uncertainty: tuple[Array, ...] = (doubled(moments).T,)
-    gram = to_host(moments @ (1 / noise)).astype(float)
-    typical = np.linalg.inv(_ridged(unpack(gram) + lane_prior.precision))
-    variance = lane_uncertainty[0] @ like(noise, pack(typical))
-    leverage = variance / noise
-    if 0 < float(leverage.max()) < _SLIGHT_LEVERAGE * density:
-        lane_uncertainty = doubled(like(noise, gram[:, None])).T / leverage.sum(), variance[:, None]
-
-    row_uncertainty: tuple[Array, ...] = (doubled(factor.covariance).T,)
-    if 2 * len(factor.mean) < _SLIGHT_LEVERAGE * row_cells:
-        size = like(noise, pack(np.eye(len(factor.mean)))) @ factor.covariance + 1e-30
-        row_uncertainty = (1 / size / len(size))[None] @ row_uncertainty[0], size[:, None]
-    return Given(factor, moments, noise, lane_prior, odds, lane_uncertainty, row_uncertainty)
+    dip = 0 if in_field else (rate / Tuning.common_rate) ** 3
+    dip = min(max(dip, Tuning.deepest_dip), 1)
+    return Mixture(rate, Tuning.inlier_dof, 4 - 2.5 * dip, dip)
 
 
-def _ridged(symmetric: np.ndarray) -> np.ndarray:
-    return symmetric + 1e-6 * np.diag(np.diag(symmetric))
+def own_share(sample_dof: float, free_cells: float) -> float:
+    """One cell's share in the noise factor of a sample whose fit leaves so many cells free."""
+    return 1 / (sample_dof + max(free_cells, 0))
 
 
-class Tally(NamedTuple):
-    """Per cell, or summed along an axis: what the noise and the outlier rate are learned from."""
+class Broadcast(NamedTuple):
+    """What every tile receives: the short side, and the parameters that all cells share."""
 
-    outliers: Array  # probability
-    say: Array  # degrees of freedom
-    squares: Array  # of standard scores
+    rows: Side
+    regression: Regression  # of a column on the rows' factor
+    shared_rows: SharedFactor | None  # stands in for that factor where it has little leverage
+    mixture: Mixture
+    own_share: float  # of one cell in its sample's noise factor
 
-    def by_row(self) -> "Tally":
-        ones = np.ones_like(self.say[0])
-        return Tally(*(part @ ones for part in self))
+    @staticmethod
+    def of(
+        rows: Side, prior: Prior, mixture: Mixture, own_share: float, density: float, columns: float
+    ) -> "Broadcast":
+        """`prior` is that of the `columns` columns, whose cells have this `density`."""
+        rank = len(prior.mean)
+        slight = 2 * rank < slight_leverage(rank) * density * columns
+        regression = Regression(rows.factor, 1 / rows.noise, prior, density)
+        shared = rows.factor.shared() if slight else None
+        return Broadcast(rows, regression, shared, mixture, own_share)
 
-    def by_lane(self) -> "Tally":
-        ones = np.ones_like(self.say, shape=len(self.say))
-        return Tally(*(ones @ part for part in self))
+    @property
+    def separable(self) -> bool:
+        """Whether both sides are fitted without a Gram matrix for each row and column."""
+        return self.regression.preconditioner is not None and self.shared_rows is not None
 
 
 @dataclass
-class Lanes:
+class TileState:
     """What a tile keeps between passes."""
 
-    trust: Array  # Each cell's weight as a share of an inlier's; 0 where missing.
-    noise: Array
-    seen: Array  # how many cells of each lane are observed
-    tally: Any = None  # a `Tally` by lane, from the latest sweep
-    mean: Array = None  # of the lanes' factor, likewise
-    covariance: Array = None  # once the fit is over
-    cells: Array = None  # a per-cell array that one pass leaves for the next
+    trust: Array  # each cell's weight as a share of an inlier's; 0 where missing
+    columns: Side
+    log_odds: Array = None  # for the field, and at the end
+    residual: Array = None  # while components are sought
+    filled: Array = None  # during the head start: the data, with the fit in place of far cells
+
+    def set_mean(self, mean: Array) -> None:
+        self.columns = replace(self.columns, factor=Factor(mean))
 
 
-def weigh(data: Array, trust: Array, row_noise: Array, lane_noise: Array) -> tuple[Array, Array]:
-    """The cells' weights, and the weighted data."""
-    weights, weighted = np.empty_like(data), np.empty_like(data)
-    mixture.weigh_trusted(weights, weighted, trust, data, 1 / row_noise, 1 / lane_noise)
+class Prediction(NamedTuple):
+    """Of each cell, from the other cells."""
+
+    factor: Posterior  # of the columns
+    weights: Array
+    residual: Array
+    variance: Array
+
+
+def weigh(data: Array, trust: Array, row_noise: Array, column_noise: Array) -> tuple[Array, Array]:
+    """The cells' weights and the weighted data, as scratch arrays."""
+    weights, weighted = scratch("weights", data), scratch("weighted", data)
+    kernels.weigh_trusted(weights, weighted, trust, data, 1 / row_noise, 1 / column_noise)
     return weights, weighted
 
 
-class Verdict(NamedTuple):
-    factor: Factor
-    moments: Array
-    trust: Array
-    weights: Array
-    residual: Array  # from the leave-one-out prediction
-    variance: Array  # of that prediction
+def predict(data: Array, state: TileState, told: Broadcast) -> Prediction:
+    """Fit each column's factor, and predict each cell without its own help."""
+    columns, rows = state.columns, told.rows
+    weights, weighted = weigh(data, state.trust, rows.noise, columns.noise)
+    from_column, from_row = scratch("from column", data), scratch("from row", data)
+    start, scale = columns.factor.mean, columns.prior_scale()
+    factor = told.regression.fit(weights, weighted, start, scale, variance=from_column)
+    state.set_mean(factor.mean)
+    fitted = np.matmul(rows.factor.mean.T, factor.mean, out=scratch("fitted", data))
+    if shared := told.shared_rows:
+        np.dot(shared.size[:, None], quadratic(shared.shape, factor.mean)[None], out=from_row)
+    elif rows.factor.covariance is None:
+        from_row.fill(0)
+    else:
+        np.dot(doubled(rows.factor.covariance).T, factor.second_moments(), out=from_row)
+    residual, variance = scratch("residual", data), scratch("variance", data)
+    kernels.leave_out(residual, variance, fitted, from_column, from_row, data, weights)
+    return Prediction(factor, weights, residual, variance)
 
 
-def posterior(system: Equations, prior: Prior, leeway: Array) -> Factor:
-    """Solve with each column's prior variance multiplied by its `leeway`, unless that is None."""
-    if leeway is None:
-        return solve(system, prior, covariance=True)
-    mean, covariance = solve(Equations(*(part * leeway for part in system)), prior, covariance=True)
-    return Factor(mean, np.multiply(covariance, leeway, out=covariance))
-
-
-def refit(data: Array, lanes: Lanes, given: Given, leeway: Array = None) -> Verdict:
-    """Fit each lane's factor, and predict each cell without its own help."""
-    weights, weighted = weigh(data, lanes.trust, given.noise, lanes.noise)
-    system = equations(given.factor, weights, weighted, given.moments)
-    factor = posterior(system, given.lane_prior, leeway)
-    lanes.mean, moments = factor.mean, factor.second_moments()
-    residual = np.matmul(given.factor.mean.T, factor.mean, out=weighted)
-    variance = _apply(given.lane_uncertainty, factor.covariance)
-    mixture.leave_out(residual, variance, _apply(given.row_uncertainty, moments), data, weights)
-    return Verdict(factor, moments, lanes.trust, weights, residual, variance)
-
-
-def _apply(chain: tuple[Array, ...], array: Array) -> Array:
-    for matrix in chain:
-        array = np.dot(matrix, array)
-    return array
-
-
-def outlier_log_odds(verdict: Verdict, row_noise: Array, lane_noise: Array, odds: Odds) -> Array:
-    log_odds = np.empty_like(verdict.residual)
-    mixture.weigh_evidence(
-        log_odds,
-        verdict.residual,
-        verdict.variance,
-        row_noise,
-        lane_noise,
-        verdict.trust,
-        *map(np.float32, (odds.own_share, math.log(odds.rate / (1 - odds.rate)), *odds.shape())),
-    )
+def outlier_log_odds(
+    prediction: Prediction, state: TileState, told: Broadcast, final: bool = False
+) -> Array:
+    """A scratch array, unless the judgement is `final`."""
+    _, _, residual, variance = prediction
+    noises = (side.judging_noise() if final else side.noise for side in (told.rows, state.columns))
+    log_odds = np.empty_like(residual) if final else scratch("log odds", residual)
+    terms = np.float32(told.own_share), *told.mixture.terms()
+    kernels.weigh_evidence(log_odds, residual, variance, *noises, state.trust, *terms)
     return log_odds
 
 
 def revise(
-    lanes: Lanes, verdict: Verdict, log_odds: Array, row_noise: Array, step: float = 1
+    prediction: Prediction, log_odds: Array, state: TileState, told: Broadcast, step: float = 1
 ) -> Tally:
-    """Update the trust in each cell. The verdict's arrays and `log_odds` are used up."""
-    residual, variance = verdict.residual, verdict.variance
+    """Update the trust in each cell and the columns' tally, and return each cell's."""
+    _, weights, residual, variance = prediction
     worst = np.zeros_like(residual, shape=(3, residual.shape[1]))
-    mixture.find_worst(worst, residual, variance, verdict.weights)
-    mixture.revise_trust(
-        lanes.trust, log_odds, residual, variance, row_noise, lanes.noise, worst, np.float32(step)
-    )
-    return Tally(log_odds, variance, residual)
+    kernels.find_worst(worst, residual, variance, weights)
+    cells = Tally(*(scratch(name, residual) for name in Tally._fields))
+    inputs = log_odds, residual, variance, told.rows.noise, state.columns.noise, worst
+    kernels.revise_trust(state.trust, *cells, *inputs, *map(np.float32, (told.mixture.dof, step)))
+    state.columns = replace(state.columns, tally=cells.by_column())
+    return cells

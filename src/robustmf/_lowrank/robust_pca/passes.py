@@ -1,102 +1,148 @@
 """What each tile does in the default model's passes."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from robustmf._engine.backends.products import times
 from robustmf._engine.backends.tiles import Tile
-from robustmf._engine.least_squares import Equations, equations, solve
+from robustmf._engine.least_squares import Equations, equations
 from robustmf._engine.portable import Array, contiguous
-from robustmf._lowrank.robust_pca import labels, noise, project
-from robustmf._lowrank.robust_pca.labels import Given, Tally
+from robustmf._engine.regression import gram_product
+from robustmf._engine.scratch import scratch
+from robustmf._lowrank.robust_pca import labels
+from robustmf._lowrank.robust_pca.labels import Broadcast
+from robustmf._lowrank.robust_pca.project import project
 from robustmf._lowrank.robust_pca.rank import Moments
+from robustmf._lowrank.robust_pca.sides import Pool, Side, Tally
+
+
+class Outline(NamedTuple):
+    """What the short side's `separable.Problem` needs in place of its equations."""
+
+    target: Array
+    trust: Array  # of each row
+    shared: Moments  # its Gram matrix
 
 
 class Sums(NamedTuple):
-    equations: Equations  # for the short side, before its own noise is divided out
+    system: Equations | Outline  # for the short side, before its own noise is divided out
     tally: Tally  # for each row
-    lane_moments: Moments
-    lane_noise: Array  # for `noise.Pool`
+    moments: Moments  # of the columns' factor
+    noise: Array  # for the columns' `pooled`
 
 
-def set_noise(tile: Tile, level: float) -> None:
-    tile.state.noise = np.full_like(tile.state.noise, level)
+def set_level(tile: Tile, level: float) -> None:
+    tile.state.columns, tile.state.filled = tile.state.columns.with_level(level), None
 
 
-def sweep(tile: Tile, given: Given, tall: bool, pool: noise.Pool, pull: Array) -> Sums:
-    lanes = tile.state
-    noise_sums = np.zeros_like(lanes.noise, np.float64, shape=5)
-    if tall and lanes.tally:  # Samples wait for the features' update, a sweep later.
-        lanes.noise, noise_sums = noise.sample_noise(
-            lanes.noise, lanes.tally, lanes.seen, lanes.mean, pool
-        )
+def change_basis(tile: Tile, to_basis: Array) -> None:
+    tile.state.set_mean(to_basis @ tile.state.columns.factor.mean)
 
-    leeway = noise.leeway(lanes.noise) if tall else None
-    verdict = labels.refit(tile.data, lanes, given, leeway)
-    log_odds = labels.outlier_log_odds(verdict, given.noise, lanes.noise, given.odds)
-    lanes.cells = None if pull is None else log_odds.copy()
+
+def keep_only_factor(tile: Tile, to_basis: Array) -> None:
+    change_basis(tile, to_basis)
+    tile.state = labels.TileState(None, tile.state.columns)
+
+
+def sweep(tile: Tile, told: Broadcast, to_basis: Array, pool: Pool, pull: Array) -> Sums:
+    state = tile.state
+    state.residual = None
+    noise_sums = np.zeros_like(tile.data, np.float64, shape=5)
+    if state.columns.waits and state.columns.tally:
+        state.columns, noise_sums = state.columns.revised(pool)
+    change_basis(tile, to_basis)
+
+    scale = state.columns.prior_scale()
+    prediction = labels.predict(tile.data, state, told)
+    log_odds = labels.outlier_log_odds(prediction, state, told)
     if pull is not None:
+        state.log_odds = log_odds.copy()
         log_odds += pull[:, tile.lanes]
-    cells = labels.revise(lanes, verdict, log_odds, given.noise, pool.step)
-    lanes.tally, by_row = cells.by_lane(), cells.by_row()
-    if not tall:
-        lanes.noise, noise_sums = noise.feature_noise(
-            lanes.noise, lanes.tally, pool, tile.resolution
-        )
+    by_row = labels.revise(prediction, log_odds, state, told, pool.step).by_row()
+    if not state.columns.waits:
+        state.columns, noise_sums = state.columns.revised(pool)
 
-    lane_noise = lanes.noise * noise.lane_misfit(lanes) if tall else lanes.noise
-    weights, weighted = labels.weigh(tile.data, lanes.trust, np.ones_like(given.noise), lane_noise)
-    system = equations(verdict.factor, weights.T, weighted.T, verdict.moments)
-    return Sums(system, by_row, Moments.of(verdict.factor, verdict.moments, leeway), noise_sums)
+    factor = prediction.factor
+    system: Equations | Outline
+    weights, weighted = _weigh_for_rows(tile)
+    if told.separable:
+        state.columns = replace(state.columns, factor=factor)
+        shared = Moments.of(factor, _variance_for_rows(state.columns))
+        system = Outline(times(factor.mean, weighted.T), state.trust.sum(axis=1), shared)
+    else:
+        system = equations(factor, weights.T, weighted.T)
+    return Sums(system, by_row, Moments.of(factor, scale), noise_sums)
 
 
-def keep_residual(tile: Tile, given: Given, tall: bool) -> Array:
+def row_product(tile: Tile, factor: Array) -> Array:
+    """`separable.Problem.product` for the short side, before its own noise is divided out."""
+    columns = tile.state.columns
+    known = columns.factor.mean / np.sqrt(_variance_for_rows(columns))
+    return gram_product(known, tile.state.trust.T, factor)
+
+
+def row_equations(tile: Tile, rows: Array) -> Equations:
+    weights, weighted = _weigh_for_rows(tile)
+    return equations(tile.state.columns.factor, weights[rows].T, weighted[rows].T)
+
+
+def _variance_for_rows(columns: Side) -> Array:
+    return columns.noise * columns.misfit()
+
+
+def _weigh_for_rows(tile: Tile) -> tuple[Array, Array]:
+    ones = np.ones_like(tile.data, shape=len(tile.data))
+    return labels.weigh(tile.data, tile.state.trust, ones, _variance_for_rows(tile.state.columns))
+
+
+def keep_residual(tile: Tile, told: Broadcast, to_basis: Array) -> Array:
     """Keep the trusted residual in units of the noise, and return its sum of squares."""
-    lanes = tile.state
-    leeway = noise.leeway(lanes.noise) if tall else 1
-    weighted = labels.weigh(tile.data, lanes.trust, given.noise, lanes.noise / leeway)
-    mean = solve(equations(given.factor, *weighted, given.moments), given.lane_prior).mean
-    row_scale, lane_scale = np.sqrt(given.noise), np.sqrt(lanes.noise)
-    # A sample that fits nowhere is turned down again, so that junk rows cannot earn a component.
-    if tall:
-        lane_scale *= noise.lane_misfit(lanes)
-    else:
-        row_scale *= noise.misfit(given.noise, given.factor.mean)
-    residual = tile.data - given.factor.mean.T @ mean
-    lanes.cells = labels.weigh(residual, lanes.trust, row_scale, lane_scale)[1]
-    return lanes.cells.ravel() @ lanes.cells.ravel()
+    state, rows, columns = tile.state, told.rows, tile.state.columns
+    weighed = labels.weigh(tile.data, state.trust, rows.noise, columns.noise)
+    start, scale = to_basis @ columns.factor.mean, columns.prior_scale()
+    mean = told.regression.fit(*weighed, start, scale, covariance=False).mean
+    fitted = np.matmul(rows.factor.mean.T, mean, out=scratch("fitted", tile.data))
+    residual = np.subtract(tile.data, fitted, out=scratch("residual", tile.data))
+    # A sample that fits nowhere is turned down again, so that junk cannot earn a component.
+    units = (np.sqrt(side.noise) * side.misfit() for side in (rows, columns))
+    state.residual = labels.weigh(residual, state.trust, *units)[1].copy()
+    return state.residual.ravel() @ state.residual.ravel()
 
 
-def finish(tile: Tile, given: Given, tall: bool, pool: noise.Pool, pull: Array) -> None:
-    """Keep the lanes' factor and the cells' final log-odds."""
-    lanes = tile.state
-    if tall:
-        lost = np.flatnonzero(noise.lane_misfit(lanes) > 1)
-        lanes.cells = project.judge(tile.data, lanes, given)
-        if len(lost):  # The noise may have fallen faster than they could follow: start them afresh.
-            again = project.project(contiguous(tile.data[:, lost]), given, pool)
-            lanes.cells[:, lost], lanes.mean[:, lost] = again
-    else:
-        verdict = labels.refit(tile.data, lanes, given)
-        excused = np.minimum(given.noise, noise.MOST_EXCUSED)
-        lanes.cells = labels.outlier_log_odds(verdict, excused, lanes.noise, given.odds)
-        lanes.covariance = verdict.factor.covariance
+def finish(tile: Tile, told: Broadcast, to_basis: Array, pool: Pool, pull: Array) -> None:
+    """Keep the columns' factor and the cells' final log-odds."""
+    state = tile.state
+    lost = np.flatnonzero(state.columns.misfit() > 1)
+    change_basis(tile, to_basis)
+    prediction = labels.predict(tile.data, state, told)
+    state.log_odds = labels.outlier_log_odds(prediction, state, told, final=True)
+    if not state.columns.pinned:  # New rows need the features' covariance.
+        state.columns = replace(state.columns, factor=prediction.factor)
+    if len(lost):  # The noise may have fallen faster than they could follow: start them afresh.
+        again = project(contiguous(tile.data[:, lost]), told, pool.sample_dof)
+        state.log_odds[:, lost], state.columns.factor.mean[:, lost] = again
     if pull is not None:
-        lanes.cells += pull[:, tile.lanes] * (tile.data == tile.data)
-    lanes.trust = None
+        state.log_odds += pull[:, tile.lanes] * (tile.data == tile.data)
+    state.trust = state.residual = None
 
 
-def kept_cells(tile: Tile) -> Array:
-    return tile.state.cells
+def log_odds(tile: Tile) -> Array:
+    return tile.state.log_odds
 
 
-def lane_mean(tile: Tile) -> Array:
-    return tile.state.mean
+def residual(tile: Tile) -> Array:
+    return tile.state.residual
 
 
-def lane_covariance(tile: Tile) -> Array:
-    return tile.state.covariance
+def column_mean(tile: Tile) -> Array:
+    return tile.state.columns.factor.mean
 
 
-def lane_noise(tile: Tile) -> Array:
-    return tile.state.noise[None]
+def column_covariance(tile: Tile) -> Array:
+    return tile.state.columns.factor.covariance
+
+
+def column_noise(tile: Tile) -> Array:
+    return tile.state.columns.noise[None]

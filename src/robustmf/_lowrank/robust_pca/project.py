@@ -1,41 +1,45 @@
 """Samples against fixed components, each on its own."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
+from robustmf._engine.least_squares import Factor
 from robustmf._engine.portable import Array, contiguous
-from robustmf._lowrank.robust_pca import labels, noise, start
-from robustmf._lowrank.robust_pca.labels import Given, Lanes
+from robustmf._engine.regression import Regression
+from robustmf._lowrank.cooling import NEW_ROW_DENSITY, schedule
+from robustmf._lowrank.robust_pca import labels, start
+from robustmf._lowrank.robust_pca.labels import Broadcast
+from robustmf._lowrank.robust_pca.sides import Features, Pool, Samples
+from robustmf._lowrank.robust_pca.tuning import Tuning
 
-# Rounds once the noise is down to the model's. A fixed count keeps samples independent.
-_ROUNDS = 5
-_COOLING = 0.15
+
+def for_new_rows(features: Factor, noise: Array, rate: float, sample_dof: float) -> Broadcast:
+    """What `project` needs for samples that had no part in the fit."""
+    rank = len(features.mean) - 1
+    prior, share = Samples.prior(np.ones(rank)), labels.own_share(sample_dof, len(noise) - rank)
+    rows = Features(features, noise, seen=None)
+    return Broadcast.of(rows, prior, labels.mixture(rate), share, NEW_ROW_DENSITY, math.inf)
 
 
-def project(data: Array, given: Given, pool: noise.Pool) -> tuple[Array, Array]:
+def project(data: Array, told: Broadcast, sample_dof: float) -> tuple[Array, Array]:
     """The outlier log-odds, and the samples' factor, of a (features, samples) tile."""
-    pool = noise.Pool(sample_dof=pool.sample_dof)
-    lanes = start.first_lanes(data, tall=True)
-    # Noise that starts as wide as the data lets the largest outliers go first, as in a fit.
-    cooling = max(0, int(math.log(float(given.noise.min()), _COOLING)))
-    for done in range(cooling + _ROUNDS):
-        warm = given._replace(noise=np.maximum(given.noise, _COOLING ** (done + 1)))
-        verdict = labels.refit(data, lanes, warm, noise.leeway(lanes.noise))
-        log_odds = labels.outlier_log_odds(verdict, warm.noise, lanes.noise, given.odds)
-        lanes.tally = labels.revise(lanes, verdict, log_odds, warm.noise).by_lane()
-        lanes.noise = noise.sample_noise(lanes.noise, lanes.tally, lanes.seen, lanes.mean, pool)[0]
+    pool, regression = Pool(sample_dof=sample_dof), told.regression
+    state = start.first_samples(data, rank=len(told.rows.factor.mean) - 1)
+    for noise in schedule(told.rows.noise, Tuning.cooling, Tuning.settling_rounds):
+        warm = told._replace(rows=replace(told.rows, noise=noise))
+        if regression.preconditioner and noise is not told.rows.noise:
+            again = Regression(regression.known, 1 / noise, regression.prior, NEW_ROW_DENSITY)
+            warm = warm._replace(regression=again)
+        prediction = labels.predict(data, state, warm)
+        labels.revise(prediction, labels.outlier_log_odds(prediction, state, warm), state, warm)
+        state.columns = state.columns.revised(pool)[0]
 
     # A sample that fits nowhere is fitted to its cells of ordinary size, if it has any.
-    lost = np.flatnonzero(noise.lane_misfit(lanes) > 1)
+    lost = np.flatnonzero(state.columns.misfit() > 1)
     if len(lost):
-        lanes.trust[:, lost] = start.first_trust(contiguous(data[:, lost]))
-        lanes.noise[lost] = noise.MOST_EXCUSED
-    return judge(data, lanes, given), lanes.mean
-
-
-def judge(data: Array, lanes: Lanes, given: Given) -> Array:
-    """Fit the samples a last time, and return their cells' log-odds."""
-    verdict = labels.refit(data, lanes, given, noise.leeway(lanes.noise))
-    excused = np.minimum(lanes.noise, noise.MOST_EXCUSED)
-    return labels.outlier_log_odds(verdict, given.noise, excused, given.odds)
+        state.trust[:, lost] = start.first_trust(contiguous(data[:, lost]))
+        state.columns.noise[lost] = Tuning.most_excused
+    prediction = labels.predict(data, state, told)
+    return labels.outlier_log_odds(prediction, state, told, final=True), prediction.factor.mean

@@ -70,7 +70,7 @@ class VBLR(ResidualScoredModel):
             tile.data,
             features,
             self._precisions,
-            self._flags[0][:, None],
+            self._flags.noise[:, None],
             lambda residual, noise: vblr.cell_weights(residual**2, noise),
         )
         return coordinates, *self._judge(residual)
