@@ -1,9 +1,12 @@
-"""Time `robustmf video` from start to exit beside OpenCV's MOG2, and measure its peak memory.
+"""Time `robustmf video` from start to exit beside its peers, and measure its peak memory.
 
     uv run --group bench python benchmarks/video_command.py [speed] [length] [4k]
+    uv run --group bench python benchmarks/video_command.py events --footage motorway.mp4
 
-MOG2 gets the same decoder, the same mask encoder and the same threads for both. Clips are
-generated, enlarged and saved as H.264. Needs Linux or macOS.
+`speed` and `4k` are beside OpenCV's MOG2, which gets the same decoder, the same mask encoder and
+the same threads for both; their clips are generated, enlarged and saved as H.264. `events` repeats
+a real clip to ten minutes and cuts it into events beside DVR-Scan at its defaults (`uv tool install
+dvr-scan`). Needs Linux or macOS.
 """
 
 import argparse
@@ -15,6 +18,7 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+import av
 import numpy as np
 
 from robustmf._files.frames.open import open_frames
@@ -22,6 +26,8 @@ from robustmf._files.frames.source import DEFAULT_RATE
 from robustmf._files.images import resized
 from robustmf._files.overlap import write_behind
 from robustmf._video.files.writers import browser_video, mask_video
+
+AGAIN = sys.executable, __file__, "--child"
 
 
 def clip(folder, height, width, count):
@@ -53,10 +59,53 @@ def mog2(path, output):
             write(np.equal(subtractor.apply(frame.pixels), 255), frame.time)
 
 
-def measure(label, count, *arguments):
-    """Run Python with `arguments`, print a row, and return the seconds and the peak bytes."""
+def repeated(source, path, minutes):
+    """Copy a video's packets again and again until it is this long, and count its frames."""
+    count, offset = 0, 0
+    with av.open(str(path), "w") as output:
+        with av.open(str(source)) as file:
+            stream = output.add_stream_from_template(file.streams.video[0])
+            end = 60 * minutes / file.streams.video[0].time_base
+        while offset < end:
+            with av.open(str(source)) as file:
+                packets = [packet for packet in file.demux(video=0) if packet.size]
+                length = sum(packet.duration for packet in packets)
+                for packet in packets:
+                    packet.pts, packet.dts = packet.pts + offset, packet.dts + offset
+                    packet.stream = stream
+                    output.mux(packet)
+            count, offset = count + len(packets), offset + length
+    return count
+
+
+def with_tracking_timed(arguments):
+    """Run the command, and print the share of its CPU time that goes on objects and tracks."""
+    from robustmf._video.files import export
+    from robustmf.cli import app
+
+    spent = []
+
+    def timed(function, clock=time.thread_time):
+        def call(*given):
+            began = clock()
+            result = function(*given)
+            spent.append(clock() - began)
+            return result
+
+        return call
+
+    export.Tracker.add = timed(export.Tracker.add)
+    for name in ("judge", "object_table", "track_table", "write_numbers"):
+        setattr(export, name, timed(getattr(export, name)))
+    export.finish_preview = timed(export.finish_preview, time.process_time)
+    app(arguments, standalone_mode=False)
+    print(f"{'':28}tracking: {sum(spent) / time.process_time():.1%} of the CPU time below")
+
+
+def measure(label, count, *command):
+    """Run the command, print a row, and return the seconds and the peak bytes."""
     began = time.perf_counter()
-    child = subprocess.Popen([sys.executable, *map(str, arguments)])
+    child = subprocess.Popen(list(map(str, command)))
     _, status, usage = os.wait4(child.pid, 0)
     seconds = time.perf_counter() - began
     if status:
@@ -72,32 +121,49 @@ def measure(label, count, *arguments):
 
 def ours(label, path, count, *options):
     output = path.with_name("-".join([path.stem, *options]))
-    return measure(label, count, "-m", "robustmf", "video", path, "-o", output, "-q", *options)
+    return measure(label, count, *AGAIN, "ours", "video", path, "-o", output, "-q", *options)
 
 
 def beside_mog2(folder, height, width, count):
     path = clip(folder, height, width, count)
     print(f"{count} frames of {width} x {height}")
-    theirs, _ = measure("MOG2", count, __file__, "--mog2", path, folder / "mog2.mkv")
+    theirs, _ = measure("MOG2", count, *AGAIN, "mog2", path, folder / "mog2.mkv")
     bare, _ = ours("robustmf, no preview", path, count, "--no-preview")
     whole, _ = ours("robustmf", path, count)
     print(f"speed over MOG2: {theirs / whole:.2f}; without the preview: {theirs / bare:.2f}\n")
 
 
+def beside_dvr_scan(folder, footage, minutes, program):
+    path = folder / "repeated.mp4"
+    count = repeated(footage, path, minutes)
+    print(f"{count:,} frames of {footage.name}")
+    theirs, _ = measure("DVR-Scan", count, program, "-i", path, "-d", folder / "dvr-scan", "-q")
+    mine, _ = ours("robustmf, clips alone", path, count, "--no-mask", "--no-preview", "--clips")
+    print(f"speed over DVR-Scan: {theirs / mine:.2f}\n")
+
+
 def main():
+    if sys.argv[1:3] == ["--child", "mog2"]:
+        return mog2(*map(Path, sys.argv[3:]))
+    if sys.argv[1:3] == ["--child", "ours"]:
+        return with_tracking_timed(sys.argv[3:])
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=["speed", "length", "4k"])
     parser.add_argument("--frames", type=int, default=1000, help="length of the 1080p clip")
     parser.add_argument("--keep", type=Path, help="folder that keeps the clips for another run")
-    parser.add_argument("--mog2", nargs=2, type=Path, help=argparse.SUPPRESS)
+    parser.add_argument("--footage", type=Path, help="the real clip for `events`")
+    parser.add_argument("--minutes", type=float, default=10, help="how long to make it")
+    parser.add_argument("--dvr-scan", default="dvr-scan", help="DVR-Scan's program")
     options = parser.parse_args()
-    if options.mog2:
-        return mog2(*options.mog2)
+    if "events" in options.parts and not options.footage:
+        parser.error("events needs --footage")
     with tempfile.TemporaryDirectory() as temporary:
         folder = options.keep or Path(temporary)
-        ours("warm-up", clip(folder, 540, 960, 40), 40)
+        ours("warm-up", clip(folder, 540, 960, 40), 40, "--clips")
         if "speed" in options.parts:
             beside_mog2(folder, 1080, 1920, options.frames)
+        if "events" in options.parts:
+            beside_dvr_scan(folder, options.footage, options.minutes, options.dvr_scan)
         if "4k" in options.parts:
             beside_mog2(folder, 2160, 3840, options.frames // 4)
         if "length" in options.parts:

@@ -93,3 +93,37 @@ def test_many_channels_need_a_choice(stack):
         open_frames(path)
     with pytest.raises(ValueError, match="channels 1 to 4, so no channel 0"):
         open_frames(path, channel=0)
+
+
+def test_an_ome_set_is_one_recording_and_other_positions_are_named(tmp_path):
+    values = np.arange(3 * 6 * 8, dtype=np.uint16).reshape(3, 6, 8)
+    parts = "".join(
+        f'<TiffData FirstT="{t}" IFD="0" PlaneCount="1"><UUID FileName="{t}.ome.tif">u{t}</UUID>'
+        "</TiffData>"
+        for t in range(3)
+    )
+    for t, page in enumerate(values):
+        description = (
+            '<?xml version="1.0"?><OME xmlns="http://www.openmicroscopy.org/Schemas/OME/2016-06" '
+            f'UUID="u{t}"><Image ID="Image:0"><Pixels ID="Pixels:0" DimensionOrder="XYCZT" '
+            f'Type="uint16" SizeX="8" SizeY="6" SizeC="1" SizeZ="1" SizeT="3">{parts}</Pixels>'
+            "</Image></OME>"
+        )
+        tifffile.imwrite(tmp_path / f"{t}.ome.tif", page, description=description, metadata=None)
+    for path in (tmp_path, tmp_path / "1.ome.tif"):
+        np.testing.assert_array_equal(pixels(open_frames(path)), values)
+
+    with tifffile.TiffWriter(tmp_path / "two.ome.tif") as tiff:
+        for position in (values, values + 1):
+            tiff.write(position, photometric="minisblack", metadata={"axes": "TYX"})
+    source = open_frames(tmp_path / "two.ome.tif")
+    np.testing.assert_array_equal(pixels(source), values)
+    assert "1 more left out" in source.assumed[0]
+
+
+@pytest.mark.parametrize("options", [{}, {"imagej": True}, {"ome": True}, {"metadata": None}])
+def test_a_stack_that_is_cut_short_is_not_taken_for_whole(stack, options):
+    path, _ = stack((20, 60, 80), **options)
+    path.write_bytes(path.read_bytes()[:100_000])
+    with pytest.raises(ValueError, match=r"stack\.tif.*cut short"):
+        pixels(open_frames(path))

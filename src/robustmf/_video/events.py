@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import ndimage
 
-from robustmf._video.objects.tracker import Tracker, follow
+from robustmf._video.objects.tracker import follow
 from robustmf._video.objects.verdicts import Verdicts, judge
 
 # What has no track is activity if it covers more than this share of the frame
@@ -67,21 +67,20 @@ def find_events(
     """
     rules = EventRules(min_area, min_duration, merge_gap, min_travel)
     tracker, seconds = follow(masks, times)
-    return events_of(tracker, judge(tracker, min_travel), seconds, rules)
+    return events_of(tracker.shape, judge(tracker, min_travel), seconds, rules)
 
 
 def events_of(
-    tracker: Tracker, verdicts: Verdicts, times: np.ndarray, rules: EventRules
+    shape: tuple[int, int], verdicts: Verdicts, times: np.ndarray, rules: EventRules
 ) -> list[Event]:
-    (height, width), others = tracker.shape, verdicts.others
+    (height, width), others = shape, verdicts.others
     others = others[(others["area"] > _SMALLEST * height * width) & (others["shared"] < 0)]
     present = np.bincount(others["frame"], minlength=len(times)) > 0
     lasting = ndimage.binary_opening(present, np.ones(_FEWEST_FRAMES))[others["frame"]]
     others = others[lasting | (others["area"] >= _LARGE * height * width)]
     seen = np.concatenate([verdicts.objects, others])
     seen = seen[np.argsort(seen["frame"], kind="stable")]
-    # Objects that overlap have more area between them than the mask has.
-    areas = np.minimum(np.bincount(seen["frame"], seen["area"], len(times)), tracker.areas)
+    areas = np.bincount(seen["frame"], seen["area"], len(times))
     active = np.flatnonzero((areas > 0) & (areas >= rules.min_area))
     if not active.size:
         return []

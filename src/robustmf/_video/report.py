@@ -123,7 +123,7 @@ def _fit(result: Export, summary: Mapping[str, Any]) -> Fit:
         "frames aligned for camera motion": fit["aligned_frames"],
         "cuts": len(summary["cuts"]),
         "sensitivity": summary["settings"]["sensitivity"],
-        "time taken": f"{summary['seconds']:,.1f} s",
+        "seconds taken": round(summary["seconds"], 1),
     }
     history = result.digest.fits[0].get("history", ())  # The first fit stands for the rest.
     return Fit(summary["settings"]["method"], fit["converged"], details, history, "share changed")

@@ -1,6 +1,7 @@
 """TIFF stacks from microscopes and other instruments, by the axes that their metadata names."""
 
 import math
+import struct
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -45,6 +46,7 @@ class Stack:
 
     def __init__(self, path: Path, tiff: TiffFile, channel: int | None) -> None:
         self._path, self._channel = path, channel
+        _require_whole(tiff)
         parts = _parts(tiff, channel)
         self._firsts = list(accumulate((part.count for part in parts), initial=0))
         self.count, self.interval = self._firsts[-1], _interval(tiff)
@@ -136,6 +138,18 @@ class _Series:
             return page.asarray()
 
 
+def _require_whole(tiff: TiffFile) -> None:
+    """tifffile only logs that the last page points to one past the end of the file."""
+    layout, file, last = tiff.tiff, tiff.filehandle, tiff.pages[-1]
+    if not last.offset:  # ScanImage's later pages have no header.
+        return
+    file.seek(last.offset)
+    (tags,) = struct.unpack(layout.tagnoformat, file.read(layout.tagnosize))
+    file.seek(last.offset + layout.tagnosize + tags * layout.tagsize)
+    if struct.unpack(layout.offsetformat, file.read(layout.offsetsize))[0] >= file.size:
+        raise ValueError("it is cut short; copy it again")
+
+
 def _parts(tiff: TiffFile, channel: int | None) -> list[_Series]:
     first = tiff.series[0]
     if first.kind not in _SERIES_FOLLOW_ON:
@@ -174,5 +188,5 @@ def _opened(path: Path) -> Iterator[TiffFile]:
     try:
         with tifffile.TiffFile(path) as tiff:
             yield tiff
-    except (ValueError, IndexError, RuntimeError, ElementTree.ParseError) as error:
+    except (ValueError, IndexError, RuntimeError, struct.error, ElementTree.ParseError) as error:
         raise ValueError(f"{path} cannot be read: {error}") from error

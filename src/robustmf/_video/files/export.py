@@ -83,7 +83,7 @@ def export(clip: FrameSource, folder: Path, request: Request, **options: Any) ->
 
             wanted = [watch, *sinks.opened(stack, folder, request.outputs, clip, thumbnails)]
             if "preview.mp4" in request.outputs:
-                video = stack.enter_context(browser_video(draft, clip.rate, draft=True))
+                video = stack.enter_context(browser_video(draft, clip.rate, effort="draft"))
                 wanted.append(Draft(video, thumbnails).add)
             writers = [stack.enter_context(write_behind(each, 2)) for each in wanted]
             _stream(clip, chain([first], chunks), writers)
@@ -91,7 +91,7 @@ def export(clip: FrameSource, folder: Path, request: Request, **options: Any) ->
 
         times, numbers = np.array(clip.times), np.array(clip.numbers())
         verdicts = judge(tracker, request.rules.min_travel)
-        events = events_of(tracker, verdicts, times, request.rules)
+        events = events_of(tracker.shape, verdicts, times, request.rules)
         largest = sorted(range(len(events)), key=lambda i: -events[i].peak_area)[:MOST_PICTURED]
         chosen, own = stills.choose([events[index] for index in largest])
 

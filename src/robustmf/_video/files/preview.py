@@ -59,7 +59,10 @@ def finish_preview(
     # One pixel out, to stand clear of the object.
     boxes = ((corners - (0, 0, 1, 1)) // factor + (-1, -1, 1, 1)).astype(np.int32)
     boxes = np.column_stack([objects["track"], boxes.clip(0, (width - 1, height - 1) * 2)])
-    with open_video(draft) as decoder, browser_video(path, rate, threads=0) as write:
+    with (
+        open_video(draft) as decoder,
+        browser_video(path, rate, effort="quick", threads=0) as write,
+    ):
         for index, (frame, seconds) in enumerate(zip(decoder.frames(), times, strict=True)):
             frame.make_writable()
             frame.pict_type = av.video.frame.PictureType.NONE

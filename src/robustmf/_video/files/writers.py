@@ -17,6 +17,11 @@ Write = Callable[[np.ndarray, float], None]
 
 _TICK = Fraction(1, 90_000)
 _FFV1 = {"level": "1", "g": "1"}
+_H264 = {
+    "plain": {"preset": "superfast", "bf": "0"},
+    "quick": {"preset": "ultrafast", "qp": "26", "x264-params": "cabac=1:deblock=0,0"},
+    "draft": {"preset": "ultrafast", "qp": "21"},  # Larger and finer, for coding again.
+}
 # The format of an array and FFV1's format for it, by the array's channels and bytes a value.
 _LOSSLESS = {
     ((), 1): ("gray", "gray"),
@@ -60,12 +65,12 @@ def lossless_video(path: Path, rate: Fraction) -> Iterator[Write]:
 
 @contextmanager
 def browser_video(
-    path: Path, rate: Fraction, *, draft: bool = False, threads: int = 1
+    path: Path, rate: Fraction, *, effort: str = "plain", threads: int = 1
 ) -> Iterator[Callable[[np.ndarray | av.VideoFrame, float], None]]:
     """Yield `write(pixels, seconds)` for H.264 in MP4, from uint8 grey or RGB.
 
-    An odd width or height gains a repeated last column or row, which H.264's 4:2:0 requires. A
-    `draft` is larger, quicker and finer, and its decoded frames can be written in place of pixels.
+    An odd width or height gains a repeated last column or row, which H.264's 4:2:0 requires. The
+    decoded frames of such a file can be written in place of pixels.
     """
     scaler = VideoReformatter()
 
@@ -83,8 +88,7 @@ def browser_video(
     def write(pixels: np.ndarray | av.VideoFrame, seconds: float) -> None:
         encoder.encode(converted(pixels) if isinstance(pixels, np.ndarray) else pixels, seconds)
 
-    options = {"preset": "ultrafast", "qp": "20"} if draft else {"preset": "superfast", "bf": "0"}
-    with _encoder(path, "mp4", "libx264", rate, options) as encoder:
+    with _encoder(path, "mp4", "libx264", rate, _H264[effort]) as encoder:
         encoder.stream.codec_context.thread_count = threads
         yield write
 

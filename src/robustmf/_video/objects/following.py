@@ -28,9 +28,10 @@ def correct(
 ) -> int:
     """Correct the tracks that have a home, fill a sighting for each, and return how many."""
     # The outermost of a blob's tracks answers for each of its edges.
-    hulls = np.full((len(blobs), 4), np.inf)
+    hulls, loads = np.full((len(blobs), 4), np.inf), np.zeros(len(blobs))
     for t, track in enumerate(tracks):
         if homes[t] >= 0:
+            loads[homes[t]] += track.area
             for side, edge in enumerate((track.left, track.top, -track.right, -track.bottom)):
                 hulls[homes[t], side] = min(hulls[homes[t], side], edge)
     found = 0
@@ -59,6 +60,7 @@ def correct(
             copy_box(blob, sighting)
         else:
             copy_box(track, sighting)
+            sighting.area *= blob.area / loads[homes[t]]
     return found
 
 
