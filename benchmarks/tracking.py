@@ -24,5 +24,5 @@ for rough in (False, True):
         merged.append(table["merged"].mean())
     print(
         f"{'rough' if rough else 'clean'} masks: mean {np.mean(scores):.3f}, median "
-        f"{np.median(scores):.3f}, worst {min(scores):.3f}; merged in {np.mean(merged):.0%} of lines"
+        f"{np.median(scores):.3f}, worst {min(scores):.3f}; {np.mean(merged):.0%} merged"
     )

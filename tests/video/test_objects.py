@@ -46,6 +46,7 @@ def test_ten_objects_that_cross_keep_their_identities(rough, bar):
 def test_one_object_gives_its_exact_box_centre_and_path():
     table = find_objects(walk(empty(), 30, 10, 2), np.arange(80) / 10)
     assert table.iloc[5].tolist() == [6, 0.5, 1, 20, 30, 12, 20, 25.5, 39.5, 240, False]
+    assert table.iloc[-1][["x", "width"]].tolist() == [168, 12]
     tracks = track_table({name: table[name].to_numpy() for name in table})
     assert [column.item() for column in tracks.values()] == pytest.approx(
         [1, 0, 7.9, 80, 15.5, 39.5, 173.5, 39.5, 158, 20, 240]

@@ -60,9 +60,9 @@ def object_table(
     objects: np.ndarray, shape: tuple[int, ...], numbers: ArrayLike, times: ArrayLike
 ) -> Table:
     """A line for each sighting, given each frame's number and time."""
-    (left, right), (top, bottom) = (
-        (objects[side].round().clip(0, length).astype(np.int64) for side in sides)
-        for sides, length in ((("left", "right"), shape[1]), (("top", "bottom"), shape[0]))
+    left, top, right, bottom = (
+        objects[side].round().clip(0, length).astype(np.int64)
+        for side, length in zip(("left", "top", "right", "bottom"), shape[1::-1] * 2, strict=True)
     )
     return {
         "frame": np.asarray(numbers)[objects["frame"]],
