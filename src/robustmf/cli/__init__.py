@@ -1,6 +1,8 @@
 """The command line. A command's file imports the heavy libraries only when it runs."""
 
+import atexit
 import errno
+import gc
 import os
 import signal
 import sys
@@ -27,6 +29,7 @@ for _name in COMMANDS:
 
 def main() -> None:
     """Run a command; a failure is one line on standard error and a non-zero exit."""
+    _start_quickly()
     for number in _STOP_SIGNALS:
         if signal.getsignal(number) is not signal.SIG_IGN:  # As it is under nohup.
             signal.signal(number, _stop)
@@ -43,6 +46,16 @@ def main() -> None:
         # A half-written file fails again when it is collected.
         sys.unraisablehook = lambda _: None
         sys.exit(f"error: {' '.join(message.split())}")
+
+
+def _start_quickly() -> None:
+    """Skip work that takes a third of a small run, and that only a whole process may skip."""
+    # Every model holds BLAS to one thread, but OpenBLAS's idle threads spin when it loads.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Imports make some 200,000 lasting objects, which the collector would search again and again,
+    # and once more on the way out.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
 
 
 class _Stopped(BaseException):
