@@ -1,5 +1,6 @@
 """Workbooks, Parquet, NumPy and MATLAB files, and the size limits."""
 
+import bz2
 import gzip
 import io
 import zipfile
@@ -9,6 +10,7 @@ from decimal import Decimal
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow as pa
 import pytest
 import scipy.io
 from numpy.testing import assert_array_equal
@@ -152,7 +154,10 @@ def test_arrays_that_are_not_tables(tmp_path, array, message):
         read_table(tmp_path / "t.npy")
 
 
-@pytest.mark.parametrize("suffix", ["xlsx", "parquet", "npy", "npz", "mat", "csv.gz"])
+@pytest.mark.parametrize(
+    "suffix",
+    ["xlsx", "parquet", "npy", "npz", "mat", "csv.gz", "csv.bz2", "csv.xz", "zip", "tar", "zst"],
+)
 @pytest.mark.parametrize("content", [b"a,b\n1,2\n", b"PK\x03\x04" + bytes(range(256))])
 def test_a_file_that_is_not_what_its_name_says(saved, suffix, content):
     with pytest.raises(ValueError, match="damaged, or it is not"):
@@ -175,10 +180,24 @@ def test_a_zip_is_refused_by_its_stated_size(tmp_path, suffix):
         read_table(path)
 
 
-def test_a_gzip_bomb_is_refused_early(saved, monkeypatch):
+@pytest.mark.parametrize("packing", ["gz", "bz2", "xz", "zip", "tar", "tar.gz", "zst"])
+def test_every_packing_that_pandas_opens(tmp_path, monkeypatch, packing):
+    frame, path = pd.DataFrame(X, columns=list("abc")), tmp_path / f"t.csv.{packing}"
+    if packing == "zst":
+        path.write_bytes(pa.compress(frame.to_csv(index=False).encode(), "zstd"))
+    else:
+        frame.to_csv(path, index=False)
+    assert_array_equal(read_table(path).values, X)
+    monkeypatch.setattr(limits, "MAX_BYTES", 20)
+    with pytest.raises(ValueError, match="GB unpacked, and the limit is"):
+        read_table(path)
+
+
+@pytest.mark.parametrize(("packing", "pack"), [("gz", gzip.compress), ("bz2", bz2.compress)])
+def test_a_bomb_is_refused_early(saved, monkeypatch, packing, pack):
     monkeypatch.setattr(limits, "_SMALL", 10**6)
     with pytest.raises(ValueError, match="over 500 times its size"):
-        read_table(saved(gzip.compress(b"0," * 10**6) * 5000, "t.csv.gz"))
+        read_table(saved(pack(b"0," * 10**5) * 50_000, f"t.csv.{packing}"))
 
 
 def test_a_small_file_that_claims_a_vast_shape(tmp_path, saved):
@@ -189,7 +208,7 @@ def test_a_small_file_that_claims_a_vast_shape(tmp_path, saved):
     book = openpyxl.Workbook()
     book.active["A1"] = book.active["XFD1048576"] = 1
     book.save(content := io.BytesIO())
-    with pytest.raises(ValueError, match="17179869184 cells"):
+    with pytest.raises(ValueError, match=r"^\S+ has a sheet that spans 17,179,869,184 cells, and"):
         read_table(saved(content.getvalue(), "t.xlsx"))
 
     with pytest.raises(ValueError, match="past the limit"):

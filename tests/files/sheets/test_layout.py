@@ -102,13 +102,20 @@ def test_a_code_page_gives_the_same_numbers_and_the_guess_is_said(saved):
     assert "Zürich" in read_table(path, ReadOptions(encoding="cp1252")).labels(np.array([0]))[0]
 
 
-def test_an_accent_far_down_is_read_or_its_encoding_is_asked_for(saved):
-    text = "name,a,b\n" + "plain,1.5,2.5\n" * 80_000 + "Genève,1.5,2.5\n"
-    assert read_table(saved(text)).labels(np.array([80_000])) == ["Genève"]
-    path = saved(text, encoding="cp1252")
-    with pytest.raises(ValueError, match="--encoding"):
-        read_table(path)
-    assert len(read_table(path, ReadOptions(encoding="cp1252")).values) == 80_001
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_an_accent_far_down_is_read(saved, encoding):
+    text = "name,a,b\n" + "plain,1.5,2.5\n" * 80_000 + "Besançon à Genève,1.5,2.5\n"
+    table = read_table(saved(text, encoding=encoding))
+    assert table.labels(np.array([80_000])) == ["Besançon à Genève"]
+    assert any("--encoding" in note for note in table.block.notes) == (encoding == "cp1252")
+
+
+@pytest.mark.parametrize("shift", range(2))
+def test_utf_8_is_intact_wherever_a_mebibyte_ends(saved, shift):
+    """One of the two shifts puts that point inside a character."""
+    text = "n" + "x" * shift + ",a,b\n" + ("ü" * 997 + ",1,25\n") * 600 + "München,1,25\n"
+    table = read_table(saved(text))
+    assert table.labels(np.array([600])) == ["München"]
 
 
 def test_gzip(saved):

@@ -139,3 +139,18 @@ def test_the_fast_reader_agrees_with_the_exact_one_and_with_float(seed):
     for numbers in (read(text), read.exactly(text)):
         assert_array_equal(numbers.values, [*truth, np.nan])
         assert numbers.kinds[-1] == Kind.BLANK
+
+
+@pytest.mark.parametrize(
+    ("word", "row"),
+    [
+        ("-9,999", '"-9,999",1.5\n-9.999,2.5\n"1,200.5",7.5\n'),
+        ("-9,999", "-9999,1.5\n-9.999,2.5\n1200.5,7.5\n"),
+        ("-9.999", "-9.999;1,5\n-9,999;2,5\n1.200,5;7,5\n"),
+        ("-9 999", "-9999;1,5\n-9,999;2,5\n1200,5;7,5\n"),
+    ],
+)
+def test_a_missing_code_is_read_as_the_cells_are(saved, word, row):
+    header = "a;b\n" if ";" in row else "a,b\n"
+    values = read_table(saved(header + row), ReadOptions(missing=[word])).values
+    np.testing.assert_array_equal(values[:, 0], [np.nan, -9.999, 1200.5])

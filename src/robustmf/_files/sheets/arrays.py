@@ -8,8 +8,7 @@ from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet
-import scipy.io
+import scipy
 from scipy import sparse
 
 from robustmf._engine.extras import require
@@ -22,6 +21,8 @@ _MATLAB_NUMBERS = ("double", "single", "logical", "sparse", "int", "uint")
 
 
 def read_parquet(path: Path) -> pa.Table:
+    import pyarrow.parquet
+
     with (
         readable(path, "a Parquet file", pa.ArrowException),
         pyarrow.parquet.ParquetFile(path) as file,

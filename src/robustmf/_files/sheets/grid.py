@@ -61,6 +61,8 @@ def _offsets(text: pa.Array) -> np.ndarray:
 
 def address(row: int, column: int) -> str:
     """A cell's name in a spreadsheet, from positions that start at zero: (2, 1) is B3."""
-    from xlsxwriter.utility import xl_rowcol_to_cell
-
-    return xl_rowcol_to_cell(int(row), int(column))
+    letters, number = "", column + 1
+    while number:
+        number, letter = divmod(number - 1, 26)
+        letters = chr(ord("A") + letter) + letters
+    return f"{letters}{row + 1}"

@@ -1,12 +1,17 @@
 """Size limits, checked before a file is unpacked."""
 
-import gzip
 import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from lzma import LZMAError
 from pathlib import Path
+from tarfile import TarError
+from typing import BinaryIO
+
+import pyarrow as pa
+from pandas.io.common import get_handle, infer_compression
 
 from robustmf._engine.memory import require_memory
 
@@ -48,14 +53,15 @@ def check_archive(path: Path, overhead: float) -> None:
 
 @contextmanager
 def unpacked(path: Path) -> Iterator[Path]:
-    """Yield a plain copy of a .gz file, or any other file as it is."""
-    if path.suffix.lower() != ".gz":
+    """Yield a plain copy of a file packed in any way that pandas opens, or else the file."""
+    packing = infer_compression(path, "infer")
+    if packing is None:
         yield path
         return
     with tempfile.TemporaryDirectory() as folder, path.open("rb") as packed:
         plain = Path(folder, path.stem)
-        with gzip.open(packed) as source, plain.open("wb") as target:
-            while chunk := _read_gzip(source, path):
+        with plain.open("wb") as target:
+            for chunk in _chunks(path, packed, packing):
                 target.write(chunk)
                 size, used = target.tell(), packed.tell()
                 if size > _SMALL and size > _MAX_EXPANSION * used:
@@ -68,9 +74,17 @@ def unpacked(path: Path) -> Iterator[Path]:
         yield plain
 
 
-def _read_gzip(source: gzip.GzipFile, path: Path) -> bytes:
-    with readable(path, "a gzip file", EOFError, zlib.error):
-        return source.read(1 << 24)
+def _chunks(path: Path, packed: BinaryIO, packing: str) -> Iterator[bytes]:
+    damage = EOFError, ValueError, zlib.error, LZMAError, zipfile.BadZipFile, TarError
+    with readable(path, f"one table packed by {packing}", *damage), ExitStack() as stack:
+        # For Zstandard, pandas needs a further package and Arrow does not.
+        if packing == "zstd":
+            source = pa.input_stream(packed, compression=packing)
+        else:
+            handles = get_handle(packed, "rb", compression=packing, is_text=False)
+            source = stack.enter_context(handles).handle
+        while chunk := source.read(1 << 24):
+            yield chunk
 
 
 @contextmanager

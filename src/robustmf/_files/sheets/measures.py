@@ -19,7 +19,10 @@ def settle(block: Block, columns: Sequence[int], options: ReadOptions) -> list[s
     shown = {column: _mark_shown(block, column, options) for column in columns}
     marks = {mark for mark in shown.values() if mark}
     agreed = options.decimal or (marks.pop() if len(marks) == 1 else None)
-    codes = [code for word in options.missing if (code := as_code(word)) is not None]
+    codes = {
+        mark: [code for word in options.missing if (code := as_code(word, mark)) is not None]
+        for mark in ".,"
+    }
     for column in columns:
         values, kinds = block.values[:, column], block.kinds[:, column]
         mark = shown[column] or agreed or _mark_by_default(block, column)
@@ -30,7 +33,7 @@ def settle(block: Block, columns: Sequence[int], options: ReadOptions) -> list[s
             values[grouped] = np.round(values[grouped] * 1000)
         # A file of 32-bit floats holds the nearest value to -999.9 that it can.
         narrow = block.cells[column].type == pa.float32()
-        for code in codes:
+        for code in codes[mark] if mark else codes["."] + codes[","]:
             values[(np.abs(values) if np.isinf(code) else values) == _stored(code, narrow)] = np.nan
         _refuse_non_numbers(block, column)
     block.reading["decimal"] = agreed or ("varies by column" if marks else ".")

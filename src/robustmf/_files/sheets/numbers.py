@@ -204,11 +204,12 @@ def _read_spelling(word: str) -> tuple[float, np.int8]:
     return readings["."], Kind.NUMBER
 
 
-def as_code(word: str) -> float | None:
-    """The value of a `--missing` word, if it is a number."""
-    with suppress(ValueError):
-        return float(word.translate(_SPELLINGS).replace(",", "."))
-    return None
+def as_code(word: str, mark: str = ".") -> float | None:
+    """The value of a `--missing` word that is a number, as a cell with this decimal mark has it."""
+    value, kind = _read_spelling(" ".join(word.split()))
+    if kind == Kind.TEXT:
+        return _INFINITIES.get(word.lower())
+    return round(value * 1000) if kind >= Kind.POINT_OR_GROUP and kind != IN_DOUBT[mark] else value
 
 
 def units_of(text: pa.Array) -> list[tuple[str, str]]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import date, datetime, time, timedelta
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,6 @@ from zipfile import BadZipFile
 
 import numpy as np
 import python_calamine as calamine
-import xlsxwriter
 
 from robustmf._files.sheets.grid import Grid, text_array
 from robustmf._files.sheets.limits import check_archive, check_cells, readable
@@ -29,7 +29,7 @@ class Worksheet:
     """One sheet of a workbook: the one that was asked for, or the first that is not a cover."""
 
     def __init__(self, path: Path, options: ReadOptions) -> None:
-        with readable(path, "a workbook", calamine.CalamineError, BadZipFile):
+        with readable(path, "a workbook", calamine.CalamineError, BadZipFile), _within_limit(path):
             check_archive(path, overhead=4)
             with calamine.CalamineWorkbook.from_path(path) as book:
                 sheet, others = _choose(book, options.sheet, path)
@@ -51,6 +51,10 @@ class Worksheet:
             stored.append(is_number)
         return Grid(columns, np.array(stored).T)
 
+    def stored_by_text(self, column: int) -> dict[str, Any]:
+        """What a column's cells hold, by the text that they were read as."""
+        return {_as_text(row[column]): row[column] for row in self.cells}
+
     def write_copy(
         self,
         path: Path,
@@ -59,6 +63,8 @@ class Worksheet:
         comments: dict[tuple[int, int], str],
     ) -> None:
         """Write the sheet's values to a new workbook with some cells replaced and coloured."""
+        import xlsxwriter
+
         with xlsxwriter.Workbook(path, {"constant_memory": True, "tmpdir": path.parent}) as book:
             sheet = book.add_worksheet(re.sub(r"[][:*?/\\']", " ", self.name)[:31])
             sheet.set_column(0, len(self.cells[0]) - 1, 18)
@@ -80,6 +86,21 @@ class Worksheet:
                         writers.get(kind, sheet.write_number)(row, column, value, style)
                     if place in comments:
                         sheet.write_comment(row, column, comments[place])
+
+
+@contextmanager
+def _within_limit(path: Path) -> Iterator[None]:
+    """Calamine tells of its own limit with the same kind of error as of damage."""
+    try:
+        yield
+    except calamine.CalamineError as error:
+        if sizes := re.search(r"(\d+) cells requested, max (\d+)", str(error)):
+            cells, limit = map(int, sizes.groups())
+            raise ValueError(
+                f"{path} has a sheet that spans {cells:,} cells, and the limit is {limit:,}. "
+                "Clear any stray cell far from the data, or save the sheet as CSV."
+            ) from error
+        raise
 
 
 def _style(kind: Any, colour: str | None) -> dict[str, str]:
