@@ -8,7 +8,6 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
-from browser import needs_chromium, rendered
 
 import robustmf
 from robustmf.cli.table import METHODS
@@ -59,7 +58,7 @@ def fitted(tmp_path_factory, run):
 
 
 @pytest.fixture
-def table(run, saved, tmp_path, no_pictures):
+def table(run, saved, tmp_path):
     """Run the command on some text, and return the folder of results."""
 
     def on(text, *options):
@@ -71,11 +70,22 @@ def table(run, saved, tmp_path, no_pictures):
 
 def test_outliers(fitted):
     outliers = pd.read_csv(fitted / "outliers.csv")
-    assert list(outliers) == ["row", "column", "value", "expected", "probability"]
+    assert list(outliers) == [
+        "row",
+        "column",
+        "value",
+        "expected",
+        "probability",
+        "deviations",
+        "contradicted_by",
+    ]
     assert flagged(fitted) == EXPECTED
     assert outliers["probability"].is_monotonic_decreasing
     assert outliers["probability"].between(0.9, 1).all()
-    for row, column, value, expected, _ in outliers.dropna().itertuples(index=False):
+    assert len(outliers.dropna()) == len(FAULTS)
+    for row, column, value, expected, _, deviations, others in outliers.dropna().to_numpy():
+        assert deviations / FAULTS[row, column] > 1
+        assert set(others.split("; ")) <= set(NAMES) - {column}
         assert value == FRAME.loc[row, column]
         assert expected == pytest.approx(TRUTH.loc[row, column], abs=0.5)
 
@@ -96,14 +106,6 @@ def test_summary(fitted):
     assert (facts["shape"], facts["columns"], facts["odd_rows"]) == ([200, 12], NAMES, [ODD_ROW])
     assert facts["reading"]["columns_carried"] == {"id": "an identifier"}
     assert (facts["reading"]["separator"], facts["reading"]["header_row"]) == (",", 1)
-
-
-@needs_chromium
-def test_report(fitted):
-    page = rendered(fitted / "report.html")
-    assert page.count('src="data:image/png') >= 1 + len(NAMES)
-    assert "<td>E11</td><td>s3</td>" in page
-    assert "odd as a whole" in page
 
 
 def test_a_european_export_gives_the_same_outliers_and_keeps_its_dialect(table, fitted):
@@ -128,10 +130,14 @@ def test_rows_of_a_sentinel_do_not_bend_the_fit(table, named):
     frame.loc[150:190, NAMES] = -200
     frame.loc[5, "s1"] = -200
     out = table(frame.to_csv(index=False), *(["--missing", "-200"] * named))
-    coded = {(5, "s1"), *((row, "(whole row)") for row in range(150, 191))}
+    coded = {(5, "s1"), *((row, name) for row in range(150, 191) for name in NAMES)}
     assert flagged(out) == (EXPECTED if named else EXPECTED | coded)
     cleaned = pd.read_csv(out / "cleaned.csv")
-    assert cleaned.loc[4, "s1"] == pytest.approx(TRUTH.loc[5, "s1"], abs=0.5)
+    # The best that the rest of the row can say, to one who knows the true relations.
+    others = [name for name in NAMES if name != "s1"]
+    weights = np.linalg.lstsq(TRUTH[others] - 50, TRUTH["s1"] - 50, rcond=1e-9)[0]
+    best = 50 + (FRAME.loc[5, others] - 50) @ weights
+    assert cleaned.loc[4, "s1"] == pytest.approx(best, abs=0.25)
     assert cleaned[NAMES].min().min() > 0
 
 
@@ -154,11 +160,12 @@ def test_labels_stay_text_in_csv_and_html(run, saved, tmp_path):
     assert cleaned[0, 4] == "'=1+1"
     assert (10, "'=1+1") in flagged(out)
     page = (out / "report.html").read_text()
-    assert "<script>" not in page
+    assert "<script>alert" not in page
+    assert "<script>$" not in page
     assert "&lt;script&gt;alert(1)" in page
 
 
-def test_a_workbook_comes_back_coloured_with_its_text_and_dates(run, tmp_path, no_pictures):
+def test_a_workbook_comes_back_coloured_with_its_text_and_dates(run, tmp_path):
     frame = hostile_frame().assign(when=datetime(2024, 5, 1, 12, 30))
     options = {"options": {"strings_to_formulas": False}}
     with pd.ExcelWriter(tmp_path / "in.xlsx", "xlsxwriter", engine_kwargs=options) as book:
@@ -173,7 +180,7 @@ def test_a_workbook_comes_back_coloured_with_its_text_and_dates(run, tmp_path, n
     assert (sheet["B4"].value, sheet["N4"].value) == (FRAME.loc[1, "s0"], frame["when"][1])
 
 
-def test_the_input_is_never_overwritten(run, saved, tmp_path, no_pictures):
+def test_the_input_is_never_overwritten(run, saved, tmp_path):
     path = saved(text := FRAME.to_csv(index=False), "cleaned.csv")
     with pytest.raises(ValueError, match="overwrite the input"):
         run("table", path, "-o", tmp_path)
@@ -196,7 +203,7 @@ def test_every_method_finds_the_faults_and_can_be_applied(table, run, tmp_path, 
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        (["--method", "svd"], "--method takes RobustPCA"),
+        (["--method", "svd"], "--method takes TableCleaner, RobustPCA"),
         (["--method", "PCP", "--rank", "2"], "finds its own rank"),
         (["--decimal", "comma"], "--decimal takes"),
     ],
@@ -206,14 +213,14 @@ def test_bad_options(table, options, message):
         table(FRAME.to_csv(index=False), *options)
 
 
-def test_apply_matches_columns_by_name(run, saved, fitted, tmp_path, no_pictures):
+def test_apply_matches_columns_by_name(run, saved, fitted, tmp_path):
     new = FRAME.iloc[:, ::-1].rename(columns=str.upper).assign(extra=["oops", *range(199)])
     run("apply", fitted / "model.npz", saved(new.to_csv(index=False)), "-o", tmp_path)
     assert flagged(tmp_path) == {(row, name.upper()) for row, name in FAULTS} | EXPECTED - {*FAULTS}
     assert cells(tmp_path / "cleaned.csv")[0].tolist() == list(new)
 
 
-def test_apply_to_one_row(run, saved, fitted, tmp_path, no_pictures):
+def test_apply_to_one_row(run, saved, fitted, tmp_path):
     run("apply", fitted / "model.npz", saved(FRAME.loc[[10]].to_csv(index=False)), "-o", tmp_path)
     assert flagged(tmp_path) == {(1, "s3")}
 
@@ -224,7 +231,7 @@ def test_apply_names_a_column_that_is_absent(run, saved, fitted, tmp_path):
         run("apply", fitted / "model.npz", path, "-o", tmp_path)
 
 
-def test_a_model_without_names_is_applied_by_position(run, tmp_path, no_pictures):
+def test_a_model_without_names_is_applied_by_position(run, tmp_path):
     X = FRAME[NAMES].to_numpy()
     robustmf.RobustPCA().fit(X).save(model := tmp_path / "model.npz")
     np.save(path := tmp_path / "new.npy", X)

@@ -1,83 +1,136 @@
-"""From a decomposition to what a person wants to know: which cells and rows are wrong."""
+"""From a judgement to what a person wants to know: which cells and rows are wrong."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-from scipy.special import expit
+import pandas as pd
+from scipy.special import expit, logit
 
-# Half the cells of an odd row, and three at least, are this many deviations from expected.
-_ODD_DISTANCE = 2.5
-_ODD_CELLS = 3
-_ODD_PRIOR = 1e-3
-# An odd row's distance is taken to be anywhere within a factor of a thousand.
-_LOG_RANGE = np.log(1000)
+from robustmf._table.model.opinion import NO_FAULT
+from robustmf._table.model.rows import UsualMisfit, majority
+from robustmf._table.model.whole import Judgement
+from robustmf._table.schema import Readings
+from robustmf._table.witnesses import SAMPLE_ROWS, find_witnesses
 
 
 @dataclass
 class Findings:
-    """Cells are listed worst first. A cell of an odd row is not listed on its own."""
+    """Arrays have a row for each modelled column, as in `Readings`."""
 
-    expected: np.ndarray
-    noise: np.ndarray
-    rows: np.ndarray
-    columns: np.ndarray
-    probability: np.ndarray
-    odd_rows: np.ndarray
-    odd_probability: np.ndarray
+    readings: Readings
+    judgement: Judgement
+    # The probability that a cell needs to be flagged, and whether flagged cells stay as they are.
+    threshold: float = 0.5
+    fill_only: bool = False
+    # Some cleaned rows, which say how the columns go together. By default they are this table's.
+    sample: np.ndarray | None = None
 
-    def mask(self) -> np.ndarray:
-        flagged = np.zeros(self.expected.shape, bool)
-        flagged[self.rows, self.columns] = True
+    @cached_property
+    def log_odds(self) -> np.ndarray:
+        log_odds = self.judgement.log_odds.copy()
+        log_odds[: len(self.readings.coded)][self.readings.coded] = -NO_FAULT
+        return log_odds
+
+    @cached_property
+    def odd(self) -> np.ndarray:
+        """The rows that are odd as a whole. Nothing in one can be trusted to mend the rest."""
+        return self.judgement.odd_probability > 0.5
+
+    @cached_property
+    def flagged(self) -> np.ndarray:
+        flagged = (self.log_odds > logit(self.threshold)) & ~self.odd
+        flagged[: len(self.readings.coded)] |= self.readings.coded
         return flagged
 
+    @cached_property
+    def replaced(self) -> np.ndarray:
+        replaced = self.readings.gaps | (self.flagged & (not self.fill_only))
+        # A code is no observation, so it is filled like a gap.
+        replaced[: len(self.readings.coded)] |= self.readings.coded
+        return replaced & ~np.isnan(self.judgement.expected)
 
-def find(
-    values: np.ndarray,
-    coded: np.ndarray,
-    low_rank: np.ndarray,
-    log_odds: np.ndarray,
-    noise: np.ndarray,
-) -> Findings:
-    """Judge `values`, whose `coded` cells hold a code for no reading and were hidden from the fit.
+    @cached_property
+    def trusted(self) -> np.ndarray:
+        """The numbers, with NaN for those that are flagged or in an odd row."""
+        numbers = self.readings.numbers
+        return np.where(self.flagged[: len(numbers)] | self.odd, np.nan, numbers)
 
-    `noise` has a deviation for each column.
-    """
-    observed = ~np.isnan(values) & ~coded
-    mask = (log_odds > 0) & observed
-    distance = np.minimum(np.abs(values - low_rank) / np.maximum(noise, 1e-300, dtype=float), 1e30)
-    distance = distance.astype(np.float32)
+    @cached_property
+    def noise(self) -> np.ndarray:
+        """The root mean square of each number's trusted residuals."""
+        squares = np.square(self.trusted - self.judgement.expected[: len(self.trusted)])
+        return np.sqrt(np.nansum(squares, axis=1) / np.maximum((squares >= 0).sum(axis=1), 1))
 
-    odd = _row_probability(np.where(observed, distance, 0), observed.sum(axis=1), mask.sum(axis=1))
-    odd[2 * coded.sum(axis=1) > np.maximum((observed | coded).sum(axis=1), _ODD_CELLS)] = 1
-    rows, columns = np.nonzero((mask | coded) & (odd <= 0.5)[:, None])
-    probability = np.where(coded[rows, columns], 1, expit(log_odds[rows, columns].astype(float)))
-    order = np.lexsort((-distance[rows, columns], -probability.round(4)))
-    odd_rows = np.flatnonzero(odd > 0.5)
-    odd_rows = odd_rows[np.argsort(-odd[odd_rows].round(4), kind="stable")]
+    def cleaned_sample(self) -> np.ndarray:
+        rows = np.s_[:, :: 1 + len(self.odd) // SAMPLE_ROWS]
+        values = np.vstack([self.readings.numbers[rows], self.readings.levels[rows]])
+        doubtful = self.flagged[rows] | self.readings.gaps[rows]
+        return np.where(doubtful, self.judgement.expected[rows], values)
 
+    @cached_property
+    def cells(self) -> pd.DataFrame:
+        """The flagged cells, worst first. `row` and `column` are positions."""
+        readings, d = self.readings, len(self.readings.numbers)
+        columns, rows = np.nonzero(self.flagged)
+        number = np.minimum(columns, d - 1), rows
+        values = readings.numbers[number]
+        values[columns >= d] = readings.levels[columns[columns >= d] - d, rows[columns >= d]]
+        expected = self.judgement.expected[columns, rows]
+        deviation = self.judgement.deviation[number].astype(float)
+        if np.isnan(deviation).any():
+            by_noise = (values - expected) / np.maximum(self.noise[number[0]], 1e-300)
+            deviation = np.where(np.isnan(deviation), by_noise, deviation)
+        coded = readings.coded[number] & (columns < d)
+        cells = pd.DataFrame(
+            {
+                "row": rows,
+                "column": columns,
+                "value": values,
+                "expected": expected,
+                "probability": expit(self.log_odds[columns, rows].astype(float)),
+                "deviations": np.where((columns >= d) | coded, np.nan, deviation),
+                "coded": coded,
+            }
+        )
+        distance = np.nan_to_num(abs(cells["deviations"].to_numpy()))
+        order = np.lexsort((rows, -distance, -cells["probability"].round(4)))
+        return cells.take(order).reset_index(drop=True)
+
+    def explained(self, cells: pd.DataFrame) -> pd.DataFrame:
+        """Some of `cells`, with columns and levels by name, and with their witnesses."""
+        names, d = self.readings.names, len(self.readings.numbers)
+        place = cells["column"].to_numpy(), cells["row"].to_numpy()
+        values, expected = cells["value"].to_numpy(), cells["expected"].to_numpy()
+        sample = self.cleaned_sample() if self.sample is None else self.sample
+        unless_coded = np.where(cells["coded"], np.nan, values)
+        witnesses = find_witnesses(sample, self.trusted, place, unless_coded, expected)
+        spelled = np.array([values, expected], object if (place[0] >= d).any() else float)
+        for column in np.unique(place[0][place[0] >= d]):
+            own = place[0] == column
+            spelled[:, own] = self.readings.spelled(column, spelled[:, own])
+        return cells.drop(columns="coded").assign(
+            column=[names[column] for column in place[0]],
+            value=spelled[0],
+            expected=spelled[1],
+            contradicted_by=[tuple(names[other] for other in others) for others in witnesses],
+        )
+
+
+def judgement_of(
+    observed: np.ndarray, low_rank: np.ndarray, log_odds: np.ndarray, noise: np.ndarray
+) -> Judgement:
+    """What a low-rank model says, given with a column a row. `noise` is each column's deviation."""
+    seen = ~np.isnan(observed)
+    log_odds = np.where(seen, log_odds, NO_FAULT).astype(np.float32)
+    deviation = (observed - low_rank) / np.maximum(noise, 1e-300, dtype=float)[:, None]
+    deviation = np.nan_to_num(deviation).clip(-1e30, 1e30).astype(np.float32)
+    # A row's misfit is the deviation that most of its cells reach.
+    n_seen, rows = seen.sum(axis=0), np.arange(seen.shape[1])
+    misfit = np.sort(abs(deviation), axis=0)[-np.minimum(majority(n_seen), len(seen)), rows]
+    odd = UsualMisfit.of(misfit, n_seen).odd_probability(misfit, n_seen, (log_odds > 0).sum(axis=0))
     # A quantity that is seen often, and never below zero, is not expected there.
-    sound = observed & ~mask
-    floor = np.where((sound.sum(axis=0) >= 50) & ~(sound & (values < 0)).any(axis=0), 0, -np.inf)
-    expected = np.maximum(low_rank, floor)
-    cells = rows[order], columns[order], probability[order]
-    return Findings(expected, noise, *cells, odd_rows, odd[odd_rows])
-
-
-def _row_probability(distance: np.ndarray, n_seen: np.ndarray, n_flagged: np.ndarray) -> np.ndarray:
-    """Whether a row's typical distance is far past the other rows', which may vary a lot."""
-    probability = np.zeros(len(distance))
-    judged = n_seen >= _ODD_CELLS
-    if not judged.any():
-        return probability
-    rank = np.maximum(n_seen // 2 + 1, _ODD_CELLS)
-    distance.sort(axis=1)
-    typical = np.log(np.clip(distance[judged, -rank[judged]], 1e-2, 1e30))
-    # A handful of new rows cannot say what is usual; Gaussian noise gives about these figures.
-    usual, high = np.percentile(typical, [50, 84]) if len(typical) >= 20 else (-0.4, 0.0)
-    spread = max(high - usual, 0.2)
-    # On a log scale, a usual row's distance is normal and an odd row's is uniform.
-    score = np.maximum(typical - usual, 0) / spread
-    odds = np.log(_ODD_PRIOR * spread * np.sqrt(2 * np.pi) / _LOG_RANGE) + score**2 / 2
-    probability[judged] = expit(odds) * (typical > np.log(_ODD_DISTANCE))
-    probability[n_flagged >= rank] = 1
-    return probability
+    sound = seen & (log_odds <= 0)
+    positive = (sound.sum(axis=1) >= 50) & ~(sound & (observed < 0)).any(axis=1)
+    expected = np.maximum(low_rank, np.where(positive, 0, -np.inf)[:, None])
+    return Judgement(expected, log_odds, deviation, odd, misfit, np.zeros(len(rows), int), [])

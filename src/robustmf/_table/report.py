@@ -1,102 +1,166 @@
 """The report on a table."""
 
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
+import pandas as pd
+from markupsafe import Markup
 
-from robustmf import plot
 from robustmf._files.sheets.grid import address
-from robustmf._report.page import Fit, figure_uri, write_page
+from robustmf._report import charts
+from robustmf._report.listing import Column, listing
+from robustmf._report.page import Fit, write_page
+from robustmf._report.templates import readable
+from robustmf._table import sentences
 from robustmf._table.findings import Findings
 from robustmf._table.table import Table
 
-_MAX_LINES = 100
-_MAX_BANDS = 36
-# Matplotlib's own font ends with the Latin, Greek and Cyrillic scripts.
-_LAST_GLYPH = "\u052f"
+# The page stays quick with this many lines in a list, and this many charts.
+_MAX_LINES = 3000
+_MAX_CHARTS = 24
+_STATES = {
+    "as expected": "#f1f3f5",
+    "filled": "#a5c8f0",
+    "odd row": "#fcc419",
+    "flagged": "#d9480f",
+}
 
 
 def write_table_report(path: Path, table: Table, found: Findings, fit: Fit) -> None:
-    # Codes for "no reading" would bury the real outliers, so the page shows them as missing.
-    values = table.observed()
-    missing = np.isnan(values)
-    flagged = found.mask() & ~missing
-    odd_rows = found.odd_rows[2 * missing[found.odd_rows].sum(axis=1) <= missing.shape[1]]
-    names = table.names
-    legible = all(max(name) <= _LAST_GLYPH for name in names)
-    draw_map = partial(plot.cell_map, flagged, missing, odd_rows, names if legible else None)
-    values = values.copy()
-    values[odd_rows] = np.nan
-
-    counts = flagged.sum(axis=0)
-    banded = np.sort(np.argsort(-counts, kind="stable")[:_MAX_BANDS])
-    bands = [
-        {
-            "name": names[j],
-            "flagged": counts[j],
-            "missing": missing[:, j].sum(),
-            "noise": found.noise[j],
-            "picture": _band_uri(values[:, j], found.expected[:, j], found.noise[j], flagged[:, j]),
-        }
-        for j in banded
-    ]
+    readings, d = found.readings, len(table.columns)
+    # Codes for "no reading" would bury the real faults, so the page shows them as gaps.
+    faults = found.flagged.copy()
+    faults[:d] &= ~readings.coded
+    gaps = readings.gaps | (found.flagged & ~faults)
+    states = np.where(faults, 3, np.where(found.odd, 2, gaps.astype(np.int8)))
+    counts = faults.sum(axis=1)
+    charted = np.sort(np.argsort(-counts[:d], kind="stable")[:_MAX_CHARTS])
+    cells = worst_cells(table, found, _MAX_LINES)
     write_page(
         path,
         "_table/report.html",
         title=table.block.path.name,
+        found=sentences.found_sentences(table, found),
+        doubts=sentences.doubt_sentences(found),
+        changed=[*sentences.changed_sentences(found), *table.block.notes],
         facts={
-            "rows": len(values),
-            "columns modelled": len(names),
-            "cells flagged": counts.sum(),
-            "odd rows": len(odd_rows),
-            "cells missing": missing.sum(),
+            "rows": len(found.odd),
+            "columns modelled": len(table.modelled),
+            "cells flagged": len(found.cells),
+            "odd rows": found.odd.sum(),
+            "cells missing": readings.gaps.sum(),
         },
         fit=fit,
-        notes=table.block.notes,
-        cell_map=figure_uri(draw_map, (11, min(1.4 + 0.22 * len(names), 8))),
-        cells=worst_cells(table, found, _MAX_LINES),
-        odd_rows=[
-            {"row": row + 1, "label": label}
-            for row, label in zip(odd_rows, table.labels(odd_rows[:_MAX_LINES]), strict=False)
+        as_in_sheet=table.block.file_rows is not None,
+        cell_map=charts.heat_map(
+            states,
+            _STATES,
+            x_label="row",
+            y_label="column",
+            x_names=table.row_numbers,
+            y_names=readings.names,
+            id="map-chart",
+        ),
+        cells=_cell_listing(table, cells) if len(cells) else "",
+        n_unlisted=len(found.cells) - len(cells),
+        groups=sentences.describe_groups(found),
+        stretches=[_stretch(table, found, *stretch) for stretch in found.judgement.stretches],
+        odd_rows=_row_listing(table, found) if found.odd.any() else "",
+        columns=[
+            {
+                "name": readings.names[j],
+                "flagged": counts[j],
+                "filled": gaps[j].sum(),
+                "noise": float(f"{found.noise[j]:.2g}"),
+                "chart": _against_expected(table, found, j, faults[j], gaps[j]),
+            }
+            for j in charted
         ],
-        bands=bands,
+        n_uncharted=d - len(charted),
     )
 
 
-def _band_uri(*column: Any) -> str:
-    def draw(ax: Axes) -> Axes:
-        # Fixed margins halve the time, and there are dozens of these.
-        ax.set_position((0.21, 0.2, 0.76, 0.72))
-        ax.figure.set_layout_engine("none")  # type: ignore[union-attr]
-        return plot.column_band(*column, ax=ax)
-
-    return figure_uri(draw, (3.4, 2.5))
-
-
-def worst_cells(table: Table, found: Findings, limit: int) -> list[dict[str, Any]]:
-    """The first flagged cells that hold a reading, with all that helps to find them."""
-    block = table.block
-    chosen = np.flatnonzero(~table.coded[found.rows, found.columns])[:limit]
-    rows, columns = found.rows[chosen], found.columns[chosen]
-    places = [""] * len(rows)
+def worst_cells(table: Table, found: Findings, limit: int) -> pd.DataFrame:
+    """The first flagged cells that hold a reading and are in no stretch, each with its `place`."""
+    cells = found.cells[~found.cells["coded"]]
+    for column, start, stop, _ in found.judgement.stretches:
+        cells = cells[(cells["column"] != column) | ~cells["row"].between(start, stop - 1)]
+    cells, block = cells[:limit], table.block
+    rows = cells["row"].to_numpy()
+    places = [f"row {number}" for number in table.row_numbers[rows]]
     if block.file_rows is not None and block.file_columns is not None:
-        places = list(
-            map(address, block.file_rows[rows], block.file_columns[table.columns][columns])
-        )
-    return [
-        {
-            "row": row + 1,
-            "label": label,
-            "place": place,
-            "column": block.names[table.columns[column]],
-            "value": table.values[row, column],
-            "expected": found.expected[row, column],
-            "probability": found.probability[index],
-        }
-        for index, row, column, label, place in zip(
-            chosen, rows, columns, table.labels(rows), places, strict=True
-        )
+        columns = block.file_columns[table.modelled][cells["column"]]
+        places = list(map(address, block.file_rows[rows], columns))
+    return found.explained(cells).assign(place=places)
+
+
+def shown(value: Any, digits: int) -> str:
+    """A level as it is, or a number to this many digits."""
+    return value if isinstance(value, str) else f"{value:.{digits}g}"
+
+
+def _cell_listing(table: Table, cells: pd.DataFrame) -> Markup:
+    rows = cells["row"].to_numpy()
+    labels = [label[:60] for label in table.labels(rows)]
+
+    def values(title: str, column: pd.Series, digits: int) -> Column:
+        numbers = [None if isinstance(value, str) else value for value in column]
+        return Column(title, numbers, shown=[shown(value, digits) for value in column])
+
+    deviations = cells["deviations"].to_numpy()
+    columns = [
+        Column("Cell", rows, shown=cells["place"].tolist()),
+        *([Column("Label", labels)] if any(labels) else []),
+        Column("Column", cells["column"].tolist(), menu=True),
+        values("Value", cells["value"], 8),
+        values("Expected", cells["expected"], 6),
+        Column(
+            "Deviations",
+            abs(deviations),
+            shown=["" if np.isnan(z) else f"{z:+,.1f}" for z in deviations],
+        ),
+        Column("Probability", cells["probability"].to_numpy().round(4), ".2f"),
+        Column("Contradicted by", [", ".join(names) for names in cells["contradicted_by"]]),
     ]
+    return listing(columns, id="cell-list")
+
+
+def _row_listing(table: Table, found: Findings) -> Markup:
+    rows = np.flatnonzero(found.odd)
+    rows = rows[np.argsort(-found.judgement.oddness[rows], kind="stable")[:_MAX_LINES]]
+    labels = [label[:60] for label in table.labels(rows)]
+    furthest = np.argsort(-np.nan_to_num(abs(found.judgement.deviation[:, rows])), axis=0)[:3]
+    columns = [
+        Column("Row", table.row_numbers[rows], "d"),
+        *([Column("Label", labels)] if any(labels) else []),
+        Column("Furthest out", [", ".join(table.names[j] for j in js) for js in furthest.T]),
+    ]
+    return listing(columns, id="row-list")
+
+
+def _stretch(
+    table: Table, found: Findings, column: Any, start: int, stop: int, kind: str
+) -> dict[str, Any]:
+    name, numbers = found.readings.names[column], table.row_numbers
+    residual = found.readings.observed()[column] - found.judgement.expected[column]
+    span = numbers[start], numbers[stop - 1]
+    chart = charts.timeline(
+        numbers, residual, x_label="row", y_label="value less expected", spans=[span], area=False
+    )
+    size = readable(np.nanmedian(residual[start:stop]))
+    return {"name": name, "kind": kind, "span": span, "size": size, "chart": chart}
+
+
+def _against_expected(
+    table: Table, found: Findings, column: int, faults: np.ndarray, gaps: np.ndarray
+) -> Markup:
+    rows = np.flatnonzero(~gaps & ~found.odd)
+    return charts.scatter(
+        found.judgement.expected[column, rows],
+        found.readings.numbers[column, rows],
+        faults[rows],
+        x_label="expected",
+        y_label="value",
+        names=table.row_numbers[rows],
+    )

@@ -1,6 +1,7 @@
 """The files that `robustmf table` writes."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -16,46 +17,50 @@ WHOLE_ROW = "(whole row)"
 _MAX_COMMENTS = 1000
 
 
-def write_outliers(path: Path, table: Table, found: Findings) -> None:
+def write_outliers(path: Path, found: Findings) -> None:
     """One line for each odd row and each flagged cell, worst first. Rows count from one."""
-    cells = found.rows, found.columns
-    blank = np.full(len(found.odd_rows), np.nan)
-    names = as_labels(text_array([*table.names, WHOLE_ROW]))
-    probability = np.r_[found.odd_probability, found.probability].round(4)
+    cells, odd_rows = found.cells, np.flatnonzero(found.odd)
+    explained, is_level = found.explained(cells), cells["column"] >= len(found.noise)
+    noise = found.noise.take(cells["column"], mode="clip")
+
+    def with_levels(name: str, numbers: np.ndarray) -> pa.Array:
+        levels = as_labels(text_array(explained[name][is_level].map(str).tolist()))
+        return pc.replace_with_mask(as_text(numbers), is_level.to_numpy(), levels)
+
+    def after_rows(for_rows: str, column: pa.Array) -> pa.Array:
+        return pa.concat_arrays([text_array([for_rows] * len(odd_rows)), column])
+
+    probability = np.r_[found.judgement.odd_probability[odd_rows], cells["probability"]].round(4)
+    witnesses = text_array(["; ".join(names) for names in explained["contradicted_by"]])
+    columns = {
+        "row": np.r_[odd_rows, cells["row"]] + 1,
+        "column": after_rows(WHOLE_ROW, as_labels(text_array(explained["column"].tolist()))),
+        "value": after_rows("", with_levels("value", cells["value"].to_numpy())),
+        "expected": after_rows(
+            "", with_levels("expected", _significant(cells["expected"].to_numpy(), noise))
+        ),
+        "probability": probability,
+        "deviations": after_rows("", as_text(cells["deviations"].to_numpy().round(1))),
+        "contradicted_by": after_rows("", as_labels(witnesses)),
+    }
     order = np.argsort(-probability, kind="stable")
-    expected = _significant(found.expected[cells], found.noise[found.columns])
-    columns = [
-        np.r_[found.odd_rows, found.rows][order] + 1,
-        names.take(np.r_[np.full(len(blank), len(table.names)), found.columns][order]),
-        np.r_[blank, table.values[cells]][order],
-        np.r_[blank, expected][order],
-        probability[order],
-    ]
-    write_csv(path, ["row", "column", "value", "expected", "probability"], columns)
-
-
-def to_replace(table: Table, found: Findings) -> np.ndarray:
-    return found.mask() | table.coded | np.isnan(table.values)
+    write_csv(path, list(columns), [column.take(order) for column in columns.values()])
 
 
 def write_cleaned(path: Path, table: Table, found: Findings, drop_odd_rows: bool) -> None:
     """The table's header and data, in its own dialect. Unflagged cells keep their exact text."""
-    block, replace = table.block, to_replace(table, found)
-    position = {column: index for index, column in enumerate(table.columns)}
-    columns = []
-    for column, cells in enumerate(block.cells):
-        if (index := position.get(column)) is None:
-            columns.append(as_labels(cells))
-        elif replace[:, index].any():
-            text = _spelled(
-                _replacements(table, found, index, replace[:, index]), table.spellings[index]
-            )
-            columns.append(pc.replace_with_mask(as_text(cells), replace[:, index], text))
-        else:
-            columns.append(cells)
+    block = table.block
+    columns = [
+        cells if j in table.columns else as_labels(cells) for j, cells in enumerate(block.cells)
+    ]
+    for index, column in enumerate(table.modelled):
+        if (replaced := found.replaced[index]).any():
+            new = replacements(table, found, index, np.flatnonzero(replaced))
+            is_number = index < len(table.columns)
+            text = _spelled(new, table.spellings[index]) if is_number else as_labels(new)
+            columns[column] = pc.replace_with_mask(as_text(columns[column]), replaced, text)
     if drop_odd_rows:
-        keep = np.delete(np.arange(len(replace)), found.odd_rows)
-        columns = [column.take(keep) for column in columns]
+        columns = [column.filter(~found.odd) for column in columns]
     commas = any(spelling.decimal == "," for spelling in table.spellings)
     separator = block.reading.get("separator")
     separator = ";" if separator == ";" or (commas and separator != ",") else ","
@@ -66,33 +71,39 @@ def write_cleaned(path: Path, table: Table, found: Findings, drop_odd_rows: bool
 
 def write_workbook(path: Path, table: Table, found: Findings) -> None:
     """The whole sheet, cleaned, with a colour on each cell that was changed or is in doubt."""
-    block, replace = table.block, to_replace(table, found)
+    block = table.block
     assert isinstance(block.sheet, workbook.Worksheet)
     assert block.file_rows is not None and block.file_columns is not None
-    file_rows, file_columns = block.file_rows.tolist(), block.file_columns[table.columns].tolist()
-    colours = {
-        (file_rows[row], column): workbook.ODD_ROW
-        for row in found.odd_rows
-        for column in file_columns
-    }
-    replaced = {}
+    file_rows, file_columns = block.file_rows.tolist(), block.file_columns[table.modelled].tolist()
+    colours: dict[tuple[int, int], str] = {}
+    for cells, colour in (
+        (np.broadcast_to(found.odd, found.flagged.shape), workbook.ODD_ROW),
+        (found.replaced, workbook.FILLED),
+        (found.flagged, workbook.FLAGGED),
+    ):
+        colours |= {(file_rows[i], file_columns[j]): colour for j, i in np.argwhere(cells).tolist()}
+    replaced: dict[tuple[int, int], Any] = {}
     for index, column in enumerate(file_columns):
-        rows = np.flatnonzero(replace[:, index])
-        for row, value in zip(rows, _replacements(table, found, index, rows).tolist(), strict=True):
-            missing = np.isnan(table.values[row, index])
-            replaced[file_rows[row], column] = value
-            colours[file_rows[row], column] = workbook.FILLED if missing else workbook.FLAGGED
-    comments = {
-        (file_rows[row], file_columns[index]): f"Was {table.values[row, index]:.15g}"
-        for row, index in zip(found.rows[:_MAX_COMMENTS], found.columns, strict=False)
-    }
+        rows = np.flatnonzero(found.replaced[index])
+        values = replacements(table, found, index, rows).tolist()
+        if index >= len(table.columns):
+            # A level is stored as the column stores it elsewhere: as text, a number or TRUE.
+            stored = block.sheet.stored_by_text(column)
+            values = [stored.get(value, value) for value in values]
+        replaced |= {(file_rows[row], column): new for row, new in zip(rows, values, strict=True)}
+    comments = {}
+    for row, index in found.cells[["row", "column"]][:_MAX_COMMENTS].to_numpy().tolist():
+        if (place := (file_rows[row], file_columns[index])) in replaced:
+            comments[place] = f"Was {block.cells[table.modelled[index]][row].as_py().strip()}"
     block.sheet.write_copy(path, replaced, colours, comments)
 
 
-def _replacements(table: Table, found: Findings, index: int, rows: np.ndarray) -> np.ndarray:
-    """Expected values, to as many decimals as the column's own numbers have."""
-    expected, sample = found.expected[rows, index].astype(float), table.values[:, index]
-    sample = sample[:: 1 + len(sample) // 2000]
+def replacements(table: Table, found: Findings, index: int, rows: np.ndarray) -> np.ndarray:
+    """Expected levels, or expected numbers to as many decimals as the column's own have."""
+    expected = found.judgement.expected[index, rows].astype(float)
+    if index >= len(table.columns):
+        return found.readings.spelled(index, expected).astype(str)
+    sample = table.values[:: 1 + len(table.values) // 2000, index]
     sample = sample[np.isfinite(sample)]
     narrow = table.block.cells[table.columns[index]].type == pa.float32()
     rounding = (2e-7 if narrow else 1e-13) * np.abs(sample)

@@ -8,15 +8,23 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from robustmf._files.sheets.block import Block, open_sheet, read_block
-from robustmf._files.sheets.grid import flags
+from robustmf._files.sheets.grid import flags, text_array
 from robustmf._files.sheets.measures import find_codes, settle
 from robustmf._files.sheets.numbers import CURRENCIES, units_of
 from robustmf._files.sheets.options import ReadOptions, find_columns, listing
-from robustmf._files.sheets.roles import is_flag, label_role
+from robustmf._files.sheets.roles import (
+    NO_VALUES,
+    is_category,
+    is_flag,
+    is_text,
+    label_role,
+    runs_in_time,
+)
 from robustmf._files.sheets.writing import as_text
 
 
@@ -31,13 +39,25 @@ class Spelling(NamedTuple):
 @dataclass
 class Table:
     """`values` holds the block's `columns`, NaN where missing. `coded` marks the cells that look
-    like a code for a missing value which the user did not name."""
+    like a code for a missing value which the user did not name. `categories` are further columns.
+    """
 
     block: Block
     columns: list[int]
     values: np.ndarray
     coded: np.ndarray
     spellings: list[Spelling]
+    categories: list[int]
+
+    @property
+    def modelled(self) -> list[int]:
+        return self.columns + self.categories
+
+    @property
+    def row_numbers(self) -> np.ndarray:
+        """As a spreadsheet would show the file, or from one if it would not."""
+        rows = self.block.file_rows
+        return 1 + (np.arange(len(self.values)) if rows is None else rows)
 
     @property
     def names(self) -> list[str]:
@@ -47,33 +67,63 @@ class Table:
         """The matrix to fit."""
         return np.where(self.coded, np.nan, self.values) if self.coded.any() else self.values
 
+    def frame(self) -> pd.DataFrame:
+        """The same with the categories beside it. It has labels if it needs or came with any."""
+        frame = pd.DataFrame(self.observed(), copy=False)
+        gaps = text_array(["", *self.block.reading["missing"]])
+        for position, column in enumerate(self.categories, len(self.columns)):
+            words = pc.utf8_trim_whitespace(as_text(self.block.cells[column]))
+            words = pc.if_else(pc.is_in(words, gaps), None, words)
+            frame[position] = words.dictionary_encode().to_pandas()
+        if self.block.header or self.categories:
+            frame.columns = [self.block.names[column] for column in self.modelled]
+        return frame
+
+    def is_series(self) -> bool:
+        """Whether a column that is not modelled holds rising times. If so, a note says it."""
+        for column in sorted(set(range(len(self.block.cells))) - set(self.modelled)):
+            if runs_in_time(self.block, column):
+                self.block.notes.append(
+                    f"{self.block.names[column]!r} rises, so the rows are taken as a series "
+                    "(--no-ordered turns this off)."
+                )
+                return True
+        return False
+
     def labels(self, rows: np.ndarray) -> list[str]:
         """What the first two columns that are not modelled say about these rows."""
-        others = sorted(set(range(len(self.block.cells))) - set(self.columns))[:2]
+        others = sorted(set(range(len(self.block.cells))) - set(self.modelled))[:2]
         parts = [as_text(self.block.cells[column].take(rows)).to_pylist() for column in others]
         return [" ".join(part[index] for part in parts).strip() for index in range(len(rows))]
 
 
 def read_table(
-    path: Path, options: ReadOptions | None = None, wanted: Sequence[str] | int | None = None
+    path: Path,
+    options: ReadOptions | None = None,
+    wanted: Sequence[str] | int | None = None,
+    categories: Sequence[str] | None = (),
 ) -> Table:
     """Read a table file, and pick out its measurements.
 
     For a saved model, `wanted` gives the names of its columns, or their number if it has no names.
+    `categories` names the categories, and None finds them.
     """
     options = options or ReadOptions()
     block = read_block(path, open_sheet(path, options), options)
     everything = range(len(block.names))
+    kinds = find_columns(categories or (), block.names, "The model")
     if isinstance(wanted, Sequence):
         columns = find_columns(wanted, block.names, "The model")
         ignored = find_columns(options.ignore, block.names, "--ignore")
-        if needed := [block.names[column] for column in ignored if column in columns]:
+        if needed := [block.names[column] for column in ignored if column in columns + kinds]:
             raise ValueError(f"the model needs {listing(needed)}, so --ignore cannot leave it out")
-        carried = dict.fromkeys(sorted(set(everything) - set(columns)), "not in the model")
+        carried = dict.fromkeys(sorted(set(everything) - {*columns, *kinds}), "not in the model")
     else:
         all_wanted = wanted == len(everything) and not options.ignore
         carried = {} if all_wanted else _carried(block, options)
-        columns = [column for column in everything if column not in carried]
+        if categories is None:
+            kinds = _categories(block, carried, options)
+        columns = [column for column in everything if column not in carried and column not in kinds]
     marks = dict(zip(columns, settle(block, columns, options), strict=True))
     values = block.values.T[columns].T
     codes, coded = ([], np.zeros(values.shape, bool)) if options.missing else find_codes(values)
@@ -81,7 +131,7 @@ def read_table(
         # Nothing could be expected of a column that holds only a code for no reading.
         alive = ~(coded | np.isnan(values)).all(axis=0)
         if not alive.all():
-            carried |= dict.fromkeys(compress(columns, ~alive), "no values")
+            carried |= dict.fromkeys(compress(columns, ~alive), NO_VALUES)
             columns, values, coded = (
                 list(compress(columns, alive)),
                 values[:, alive],
@@ -94,8 +144,9 @@ def read_table(
             f"the model has {wanted} columns, with no names to match them by, and {path} has "
             f"{len(columns)} columns of measurements"
         )
-    table = Table(block, columns, values, coded, [_spelling(block, j, marks[j]) for j in columns])
-    _record(table, carried, codes)
+    spellings = [_spelling(block, column, marks[column]) for column in columns]
+    table = Table(block, columns, values, coded, spellings, kinds)
+    _record(table, {column: why for column, why in carried.items() if column not in kinds}, codes)
     return table
 
 
@@ -107,11 +158,13 @@ def _record(table: Table, carried: dict[int, str], codes: list[float]) -> None:
     for why in dict.fromkeys(carried.values()):
         names = [block.names[column] for column in carried if carried[column] == why]
         block.notes.append(f"Carried through, not modelled ({why}): {listing(names)}")
+    if table.categories:
+        names = [block.names[column] for column in table.categories]
+        block.notes.append(f"Taken as categories, which are checked too: {listing(names)}")
     for code in codes:
         block.notes.append(
-            f"{code:g} looks like a code for a missing reading, so its "
-            f"{(table.coded & (table.values == code)).sum():,} cells are flagged and kept out of "
-            f"the fit. --missing {code:g} treats them as empty."
+            f"{code:g} looks like a code for a missing reading, so its cells are flagged and kept "
+            f"out of the fit. --missing {code:g} treats them as empty."
         )
     if n_empty := (table.coded | np.isnan(table.values)).all(axis=1).sum():
         block.notes.append(f"Rows with no reading at all get typical values: {n_empty:,}.")
@@ -129,6 +182,13 @@ def _carried(block: Block, options: ReadOptions) -> dict[int, str]:
             if why:
                 carried[column] = why
     return carried
+
+
+def _categories(block: Block, carried: dict[int, str], options: ReadOptions) -> list[int]:
+    """The labels that sort the rows into kinds, and any text that --include names."""
+    included = find_columns(options.include, block.names, "--include")
+    found = [j for j, why in carried.items() if why != "--ignore" and is_category(block, j)]
+    return sorted(found + [j for j in included if j not in carried and is_text(block, j)])
 
 
 def _too_few(block: Block, columns: list[int], carried: dict[int, str]) -> str:

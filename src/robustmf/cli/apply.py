@@ -16,6 +16,8 @@ def apply(
     model: Annotated[Path, typer.Argument(help="A file from --save-model or from model.save.")],
     file: Annotated[Path, typer.Argument(help="New rows, in any format that fitting accepts.")],
     output: Output = DEFAULT_OUTPUT,
+    threshold: shared.Threshold = None,
+    fill_only: shared.FillOnly = False,
     missing: shared.Missing = None,
     ignore: shared.Ignore = None,
     include: shared.Include = None,
@@ -33,6 +35,7 @@ def apply(
 ) -> None:
     """Judge new rows by a saved model. Columns are matched by name."""
     from robustmf._files.outputs import staged
+    from robustmf._table import cleaner  # noqa: F401
 
     fitted = robustmf.load(model)
     fitted.n_jobs, fitted.verbose = jobs, False
@@ -51,17 +54,15 @@ def _take_columns(model: Any) -> list[str] | int:
 def _apply_real(
     context: typer.Context, model: Any, file: Path, stage: Path, quiet: bool
 ) -> list[str]:
+    from robustmf._table.job import find_in_new, wanted_by
     from robustmf._table.table import read_table
 
-    data = read_table(file, shared.read_options(context), _take_columns(model))
+    data = read_table(file, shared.read_options(context), *wanted_by(model))
     shared.say(quiet, *data.block.notes)
     with feedback(quiet):
-        found = table.judge(data, model, *model.decompose(data.observed())[:2])
-    table.announce(quiet, data, found)
-    given = context.params
-    return table.write_results(
-        stage, data, found, model, given["drop_odd_rows"], saved_model=Path(given["model"]).name
-    )
+        found = find_in_new(model, data)
+    name = Path(context.params["model"]).name
+    return table.finish(context, stage, data, found, model, saved_model=name)
 
 
 def _apply_boolean(

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from robustmf._lowrank.methods import METHODS
+from robustmf._lowrank import methods
 from robustmf.cli import table_options as shared
 from robustmf.cli.common import (
     DEFAULT_OUTPUT,
@@ -22,11 +22,20 @@ if TYPE_CHECKING:
     from robustmf._table.findings import Findings
     from robustmf._table.table import Table
 
+METHODS = ("TableCleaner", *methods.METHODS)
+WRITES = ("cleaned.csv", "outliers.csv")
+
 
 def table(
     context: typer.Context,
     file: Annotated[Path, typer.Argument(help="CSV, TSV, xlsx, Parquet, npy or MATLAB file.")],
     output: Output = DEFAULT_OUTPUT,
+    threshold: shared.Threshold = None,
+    fill_only: shared.FillOnly = False,
+    ordered: Annotated[
+        bool | None,
+        typer.Option(help="Whether the rows are a series. By default, if a time column rises."),
+    ] = None,
     missing: shared.Missing = None,
     ignore: shared.Ignore = None,
     include: shared.Include = None,
@@ -37,8 +46,13 @@ def table(
     decimal: shared.Decimal = None,
     separator: shared.Separator = None,
     encoding: shared.Encoding = None,
-    method: Annotated[str, typer.Option(help=", ".join(METHODS) + ".")] = METHODS[0],
-    rank: Annotated[int | None, typer.Option(min=0, help="Components; found by default.")] = None,
+    method: Annotated[
+        str | None, typer.Option(help=f"{METHODS[0]} by default; or {', '.join(METHODS[1:])}.")
+    ] = None,
+    rank: Annotated[
+        int | None,
+        typer.Option(min=0, help="Components of a low-rank method, RobustPCA by default."),
+    ] = None,
     device: Device = "cpu",
     scheduler: Scheduler = None,
     jobs: Jobs = -1,
@@ -46,82 +60,58 @@ def table(
     quiet: Quiet = False,
 ) -> None:
     """Find the cells of a table that do not go with their row, and write a cleaned copy."""
-    import numpy as np
-
     from robustmf._engine.backends import cluster
     from robustmf._files.outputs import staged
+    from robustmf._table.job import fit_and_find
     from robustmf._table.table import read_table
 
-    data = read_table(file, shared.read_options(context))
-    model = shared.make_model(
-        method, METHODS, device, n_components=rank, n_jobs=jobs, random_state=seed
-    )
+    method = method or ("TableCleaner" if rank is None else "RobustPCA")
+    settings = {"n_components": rank, "n_jobs": jobs, "random_state": seed}
+    settings |= {"threshold": threshold, "fill_only": fill_only}  # type: ignore[dict-item]
+    model = shared.make_model(method, METHODS, device, **settings)
+    is_cleaner = "ordered" in model.get_params()
+    if ordered and not is_cleaner:
+        raise ValueError(f"{type(model).__name__} takes no notice of order; leave out --ordered")
+    data = read_table(file, shared.read_options(context), categories=None if is_cleaner else [])
+    if is_cleaner:
+        model.ordered = data.is_series() if ordered is None else ordered
     shared.say(quiet, *data.block.notes)
-    with staged(output, [file], ["cleaned.csv", "outliers.csv"]) as stage:
-        with feedback(quiet), cluster.connected(scheduler) as client:
-            model.fit(cluster.on_cluster(data.observed()) if client else data.observed())
-            found = judge(data, model, model.low_rank_, model.outlier_score_)
-            if save_model:
-                if data.block.header:
-                    model.feature_names_in_ = np.array(data.names, object)
-                model.save(stage / shared.MODEL_FILE)
-        written = write_results(stage, data, found, model, drop_odd_rows)
-    announce(quiet, data, found)
+    with staged(output, [file], WRITES) as stage:
+        with feedback(quiet), cluster.connected(scheduler):
+            found = fit_and_find(model, data)
+        if save_model:
+            model.save(stage / shared.MODEL_FILE)
+        written = finish(context, stage, data, found, model)
     shared.say_written(quiet, output, written)
 
 
-def judge(data: "Table", model: Any, low_rank: Any, log_odds: Any) -> "Findings":
-    import numpy as np
-
-    from robustmf._table.findings import find
-
-    return find(data.values, data.coded, np.asarray(low_rank), np.asarray(log_odds), model.noise_)
-
-
-def write_results(
-    folder: Path, data: "Table", found: "Findings", model: Any, drop_odd_rows: bool, **details: Any
+def finish(
+    context: typer.Context,
+    folder: Path,
+    data: "Table",
+    found: "Findings",
+    model: Any,
+    **details: Any,
 ) -> list[str]:
-    """Write every output, and return the names of the files in the folder."""
-    import numpy as np
+    """Write and say what was found, and return the names of the files in the folder."""
+    from dataclasses import replace
 
-    from robustmf._files.outputs import write_json
-    from robustmf._report.page import Fit
-    from robustmf._table import results
-    from robustmf._table.report import write_table_report
+    from robustmf._table.job import write_results
+    from robustmf._table.report import shown, worst_cells
+    from robustmf._table.sentences import found_sentences
 
-    results.write_outliers(folder / "outliers.csv", data, found)
-    results.write_cleaned(folder / "cleaned.csv", data, found, drop_odd_rows)
-    if "sheet" in data.block.reading:
-        results.write_workbook(folder / "cleaned.xlsx", data, found)
-    summary = {
-        "input": data.block.path,
-        "shape": data.values.shape,
-        "columns": data.names,
-        "flagged_cells": len(found.rows),
-        "missing_cells": np.isnan(data.values).sum(),
-        "replaced_cells": results.to_replace(data, found).sum(),
-        "odd_rows": np.sort(found.odd_rows) + 1,
-        **shared.describe_fit(model),
-        **details,
-        "reading": data.block.reading,
-        "notes": data.block.notes,
-    }
-    write_json(folder / "summary.json", summary)
-    write_table_report(folder / "report.html", data, found, Fit.of(model, **details))
-    return [file.name for file in folder.iterdir()]
-
-
-def announce(quiet: bool, data: "Table", found: "Findings") -> None:
-    from robustmf._table.report import worst_cells
-
-    n_rows, n_columns = data.values.shape
-    shared.say(
-        quiet,
-        f"{n_rows:,} rows by {n_columns:,} columns. Cells flagged: {len(found.rows):,}. "
-        f"Rows odd as a whole: {len(found.odd_rows):,}.",
-        *(
-            f"  row {cell['row']}, {cell['column']!r}: {cell['value']:.8g}, expected "
-            f"{cell['expected']:.5g}"
-            for cell in worst_cells(data, found, 5)
-        ),
+    given = context.params
+    found = replace(
+        found,
+        threshold=given["threshold"] or found.threshold,
+        fill_only=given["fill_only"] or found.fill_only,
     )
+    write_results(folder, data, found, model, given["drop_odd_rows"], **details)
+    if not given["quiet"]:
+        lines = [
+            f"  {cell.place}, {cell.column!r}: {shown(cell.value, 8)}, expected "
+            f"{shown(cell.expected, 6)}"
+            for cell in worst_cells(data, found, 5).itertuples()
+        ]
+        shared.say(False, *found_sentences(data, found), *lines)
+    return [file.name for file in folder.iterdir()]

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import robustmf
+from robustmf._engine.state import MODELS
 
 if TYPE_CHECKING:
     from robustmf._files.sheets.options import ReadOptions
@@ -49,6 +50,18 @@ DropOddRows = Annotated[
     bool,
     typer.Option("--drop-odd-rows", help="Leave rows that are odd as a whole out of cleaned.csv."),
 ]
+Threshold = Annotated[
+    float | None,
+    typer.Option(
+        metavar="PROBABILITY",
+        min=0.001,
+        max=1,
+        help="How sure a fault must be for its cell to be flagged and replaced; 0.5 by default.",
+    ),
+]
+FillOnly = Annotated[
+    bool, typer.Option("--fill-only", help="Fill the gaps, and change no observed cell.")
+]
 Layout = Annotated[
     str | None,
     _option(metavar="NAME", help="For binary data: wide, pairs or baskets. Found by default."),
@@ -79,7 +92,7 @@ def make_model(method: str, methods: Sequence[str], device: str = "cpu", **setti
     name = next((name for name in methods if name.lower() == method.lower()), None)
     if name is None:
         raise ValueError(f"--method takes {', '.join(methods)}; not {method!r}")
-    model = getattr(robustmf, name)()
+    model = (MODELS.get(name) or getattr(robustmf, name))()
     known = model.get_params()
     if device != "cpu":
         if "device" not in known:

@@ -177,13 +177,17 @@ def test_infinity_is_placed_in_the_whole_matrix(client):
         fit("RobustPCA", dask.array.from_array(X, (-1, 1000)))
 
 
-def test_the_table_command_fits_on_a_scheduler(cluster, tmp_path):
+@pytest.mark.parametrize(
+    ("method", "work"), [("RobustPCA", "robustmf-pass"), ("TableCleaner", "judge")]
+)
+def test_the_table_command_fits_on_a_scheduler(cluster, tmp_path, method, work):
     np.save(tmp_path / "X.npy", matrix((300, 12)))
     with cluster.get_client() as client, get_task_stream(client) as stream:
         for name, options in (("here", []), ("there", ["--scheduler", cluster.scheduler_address])):
             arguments = ["table", str(tmp_path / "X.npy"), "-o", str(tmp_path / name), *options]
+            arguments += ["--method", method]
             assert CliRunner().invoke(app, arguments, catch_exceptions=False).exit_code == 0
-    assert any("robustmf-pass" in str(task["key"]) for task in stream.data)
+    assert any(work in str(task["key"]) for task in stream.data)
     here, there = ((tmp_path / name / "outliers.csv").read_text() for name in ("here", "there"))
     assert here == there
     assert here.count("\n") > 50

@@ -1,31 +1,41 @@
 """Telling measurements from the dates, identifiers, flags and text beside them."""
 
+import itertools
 import re
+from collections import Counter
+from collections.abc import Iterable
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from robustmf._files.sheets.block import Block
-from robustmf._files.sheets.numbers import NEARLY_A_NUMBER, Kind
+from robustmf._files.sheets.grid import text_array
+from robustmf._files.sheets.numbers import NEARLY_A_NUMBER, CellReader, Kind
+from robustmf._files.sheets.options import tidy
 
 # Each pattern is matched against a whole name, as lower-case words.
 _NUMBERED = (
     "patient|subject|participant|sample|station|site|sensor|customer|user|account|order|invoice"
     "|batch|lot|run|trial|replicate|case|record|store"
 )
-_IDENTIFIER = re.compile(
+_KEY = re.compile(
     r"(.* )?(id|uid|uuid|key|code|(zip|post|postal|bar)code|zip|plz|fips|(tele)?phone|sku|ean|isbn)"
     rf"|(.* )?({_NUMBERED}|employee|student|member|product|item|part|serial|phone) ?"
     r"(id|no|nr|num|number)|.*nummer|id .*|index level \d+"
-    rf"|{_NUMBERED}|class|label|group|category|type|cluster"
 )
+_IDENTIFIER = re.compile(rf"{_KEY.pattern}|{_NUMBERED}|class|label|group|category|type|cluster")
+_PERSON = re.compile(r"patient|subject|participant|customer|user|(.* )?name")
 _SERIAL = re.compile(r"|unnamed \d+|(.* )?(no|nr|num|number|index|idx)|row|obs|n")
 _DATE = re.compile(r"(.* )?(?<!to )(date|datum|fecha|timestamp|datetime)|(date|timestamp) .*")
 _CALENDAR = re.compile(
     r"((fiscal|calendar) )?(year|yr|jahr|año|année|quarter|month|week|weekday|day|hour|minute)"
 )
 _CLOCK = re.compile(r"(time|zeit|epoch|elapsed)( .*)?|t (m?s|sec)")
+
+NO_VALUES, TIME = "no values", "a date or time"
+# A category has at most this many levels, and a level at least this many rows.
+_MOST_LEVELS, _LEAST_ROWS = 30, 5
 
 
 def is_text(block: Block, column: int) -> bool:
@@ -37,13 +47,17 @@ def is_text(block: Block, column: int) -> bool:
     return bool(texts > numbers)
 
 
-def label_role(block: Block, column: int) -> str | None:
-    """Why a column labels the rows instead of measuring them; None if it does not."""
+def label_role(block: Block, column: int, first: bool | None = None) -> str | None:
+    """Why a column labels the rows instead of measuring them; None if it does not.
+
+    `first` says whether it is the table's first column, if the block is not the whole table.
+    """
+    first = column == 0 if first is None else first
     values, cells = block.values[:, column], block.cells[column]
     if is_text(block, column):
         return "text or dates"
     if not block.kinds[:, column].any():
-        return "no values"
+        return NO_VALUES
     if block.header is None and block.sheet is None:
         return None
     name = _words(block.header[column]) if block.header else None
@@ -56,23 +70,23 @@ def label_role(block: Block, column: int) -> str | None:
     # Beside a column called Night, one called Day holds readings.
     calendar = name and _CALENDAR.fullmatch(name) and (whole or _runs_like_a_clock(values))
     if calendar or (name and _DATE.fullmatch(name)):
-        return "a date or time"
+        return TIME
     # A small t is time, where a capital is temperature.
     timed = name and (_CLOCK.fullmatch(name) or block.names[column] == "t")
     if timed and _runs_like_a_clock(values):
-        return "a date or time"
+        return TIME
     if not whole:
         return None
     known = values[np.isfinite(values)]
     if name in ("target", "outcome") and len(np.unique(known)) <= 10:
         return "an identifier"
     steps = np.diff(known[:1000])
-    if len(steps) >= (3 if column == 0 else 20) and steps[0] and (steps == steps[0]).all():
+    if len(steps) >= (3 if first else 20) and steps[0] and (steps == steps[0]).all():
         return "a counter" if steps[0] == 1 or len(steps) >= 10 else None
     if name is not None and _SERIAL.fullmatch(name) and len(np.unique(known)) == len(values):
-        return "an identifier" if column == 0 or (steps > 0).all() else None
-    if column == 0 and len(steps) >= 20 and (steps > 0).all() and known[0] > 1e7:
-        return "a date or time"
+        return "an identifier" if first or (steps > 0).all() else None
+    if first and len(steps) >= 20 and (steps > 0).all() and known[0] > 1e7:
+        return TIME
     if cells.type == pa.large_string() and _is_code(cells[:1000]):
         return "an identifier"
     return None
@@ -84,6 +98,84 @@ def is_flag(block: Block, column: int) -> bool:
     if len(values) < 10 or np.any(np.abs(values[:50]) > 2):
         return False
     return set(np.unique(values[~np.isnan(values)])) in ({0, 1}, {1, 2}, {-1, 1})
+
+
+def is_category(block: Block, column: int) -> bool:
+    """Whether a column of words or flags sorts nearly all the rows into a few kinds."""
+    if not (is_text(block, column) or is_flag(block, column)):
+        return False
+    name, cells = _words(block.names[column]), block.cells[column]
+    labels = _KEY, _PERSON, _DATE, _CALENDAR, _CLOCK
+    if pa.types.is_temporal(cells.type) or pa.types.is_nested(cells.type):
+        return False
+    if any(pattern.fullmatch(name) for pattern in labels):
+        return False
+    distinct, counts = pc.value_counts(cells.drop_null()).flatten()
+    if len(distinct) > 10 * _MOST_LEVELS:
+        return False
+    keys = [level_key(value) for value in distinct.to_pylist()]
+    common = {keys[index] for index in common_levels(keys, counts.to_pylist())}
+    covered = sum(n for key, n in zip(keys, counts.to_pylist(), strict=True) if key in common)
+    return len(common) >= 2 and covered >= 0.8 * len(cells)
+
+
+def level_key(value: object) -> str:
+    """A level without its spelling: "Male " and "male" are one, as are 1.0 and 1."""
+    return tidy(str(value)).casefold().removesuffix(".0")
+
+
+def common_levels(distinct: Iterable[object], counts: Iterable[int]) -> list[int]:
+    """The place among `distinct` of one spelling of each level that has rows enough to be learnt.
+
+    Words such as "none" and "NA" may be a level or a gap, so they are left out, and left alone.
+    """
+    totals: Counter[str] = Counter()
+    places = {}
+    for count, place, value in sorted(zip(counts, itertools.count(), distinct, strict=False)):
+        totals[level_key(value)] += count
+        places[level_key(value)] = place
+    keys = sorted(totals)
+    keys = list(itertools.compress(keys, ~CellReader().is_blank(text_array(keys))))
+    commonest = sorted(keys, key=lambda key: -totals[key])[:_MOST_LEVELS]
+    return [places[key] for key in sorted(commonest) if totals[key] >= _LEAST_ROWS]
+
+
+def runs_in_time(block: Block, column: int) -> bool:
+    """Whether a column holds times that rise down the table, so that its rows are a series."""
+    cells = block.cells[column]
+    if label_role(block, column) == TIME:
+        times = block.values[:, column]
+    elif pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
+        times = cells.cast(pa.timestamp("ms"), safe=False).cast(pa.int64()).to_numpy(False)
+    elif cells.type == pa.large_string() and is_text(block, column):
+        return any(map(_rises, _readings_of_dates(cells)))
+    else:
+        return False
+    return _rises(times)
+
+
+def _rises(times: np.ndarray) -> bool:
+    """A date may stand for a day's readings, but a year is not the time of hundreds of rows."""
+    steps = np.diff(times[np.isfinite(times)])
+    rises, falls = (steps > 0).sum(), (steps < 0).sum()
+    return bool(rises >= max(20, len(times) / 100) and falls <= 0.01 * rises)
+
+
+def _readings_of_dates(cells: pa.Array) -> list[np.ndarray]:
+    """Dates or times in digits, as numbers that sort: with the year, day or month first."""
+    pattern = (
+        r"^\s*(?:(?P<a>\d{1,4})[-/.](?P<b>\d{1,2})(?:[-/.](?P<c>\d{1,4}))?)?[T ]*"
+        r"(?:(?P<h>\d{1,2}):(?P<m>\d\d)(?::(?P<s>\d\d(?:\.\d+)?))?)?"
+    )
+    if not pc.match_substring_regex(cells[:100], r"^\s*\d+[-/.:]\d").true_count:
+        return []
+    a, b, c, hour, minute, second = (
+        pc.if_else(pc.equal(part, ""), None, part).cast(pa.float64()).fill_null(0).to_numpy()
+        for part in pc.extract_regex(cells, pattern).flatten()
+    )
+    # An hour may be on a twelve-hour clock, so dates alone are tried too.
+    days = [(y * 13 + m) * 32 + d for y, m, d in ((a, b, c), (c, b, a), (c, a, b))]
+    return [*days, *(((day * 24 + hour) * 60 + minute) * 60 + second for day in days)]
 
 
 def _words(name: str) -> str:

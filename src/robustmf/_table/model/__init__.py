@@ -1,0 +1,1 @@
+"""The model behind `TableCleaner`. Arrays here hold one column a row: (columns, rows)."""

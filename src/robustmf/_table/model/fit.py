@@ -1,0 +1,153 @@
+"""Fitting: single Gaussians find the plain faults, and groups are then fitted without them."""
+
+import numpy as np
+from scipy.special import logit
+
+from robustmf._table.model.blame import blame_rows
+from robustmf._table.model.densities import DOF, Cells, measure
+from robustmf._table.model.ensemble import Ensemble
+from robustmf._table.model.gaussian import complete
+from robustmf._table.model.groups import Levels, Partition, find_membership, fit_groups
+from robustmf._table.model.tuning import POWER, SCORES, TUNING
+from robustmf._table.model.warps import Warps
+
+# The number of categories whose levels each make the groups of a mixture.
+_LEADING_CATEGORIES = 4
+_WEIGHING_STEPS = 15
+
+
+def fit_ensemble(
+    warps: Warps,
+    values: np.ndarray,
+    codes: np.ndarray,
+    n_levels: list[int],
+    rng: np.random.Generator,
+) -> Ensemble:
+    categories = np.repeat(np.arange(len(n_levels)), n_levels)
+    cells = measure(warps, values, codes, categories)[0]
+    d, n = values.shape
+    # Rounding adds the variance of a uniform step.
+    steps = np.median(cells.slope, axis=2) * (warps.step / warps.spread).T
+    floors = np.clip(steps**2 / 12, TUNING.least_variance, 0.05)
+
+    hidden = cells.missing.copy()
+    hidden[:d] |= abs(cells.z[SCORES]) > TUNING.wild
+    levels = _levels(cells, hidden, categories)
+    level_shares = levels.shares(levels.indicators.sum(axis=1)).astype(np.float32)
+    rates, inflation, completed = np.full(len(hidden), TUNING.first_rate), np.ones(d), None
+    for round_ in range(TUNING.pilot_rounds + 1):
+        last = round_ == TUNING.pilot_rounds
+        completed = complete(cells.z, hidden[:d], completed, floors)
+        levels = _levels(cells, hidden, categories)
+        partitions = [
+            Partition(view, find_membership(completed[view], levels, count, floors[view], rng))
+            if count > 1
+            else Partition(view, np.ones((1, n)))
+            for view, count in TUNING.mixtures
+            if count == 1 or (last and _is_affordable(count, d, n))
+        ]
+        partitions += _by_category(levels, completed[POWER].z)
+        groups = fit_groups(partitions, completed, levels, cells.fold, floors)
+        count = len(groups.starts)
+        weights = np.full((count, len(rates)), 1 / count, np.float32)
+        inflations = np.tile(inflation, (count, 1)).astype(np.float32)
+        start = Ensemble(warps, categories, level_shares, groups, weights, inflations, rates)
+        ensemble = _weigh(start, cells, hidden)
+        if not last:
+            log_odds = blame_rows(ensemble, cells)[0].log_odds
+            hidden = cells.missing | (log_odds > logit(TUNING.distrust))
+            if n_levels:
+                hidden[d:] |= _doubtful_levels(ensemble, cells, hidden)
+            rates = ensemble.rates
+            inflation = (ensemble.inflation * ensemble.weights[:, :d]).sum(axis=0)
+    return ensemble
+
+
+def lightened(ensemble: Ensemble) -> Ensemble:
+    """Keep the mixtures that carry the most weight for their groups."""
+    sizes = np.bincount(ensemble.groups.mixtures)
+    order = np.argsort(-ensemble.weights.mean(axis=1) / np.sqrt(sizes))
+    # The best is kept whatever its size.
+    fits = np.cumsum(sizes[order]) <= max(TUNING.large_groups, sizes[order[0]] + 1)
+    kept = np.sort(order[fits])
+    weights = ensemble.weights[kept]
+    return ensemble._replace(
+        groups=ensemble.groups.of(kept),
+        weights=weights / weights.sum(axis=0),
+        inflation=ensemble.inflation[kept],
+    )
+
+
+def _is_affordable(count: int, n_columns: int, n_rows: int) -> bool:
+    return count * TUNING.rows_per_group <= n_rows and count * n_columns <= TUNING.widest_mixture
+
+
+def _levels(cells: Cells, hidden: np.ndarray, categories: np.ndarray) -> Levels:
+    chosen = cells.levels[categories] == np.arange(len(categories))[:, None]
+    return Levels((chosen & ~hidden[len(cells.x) + categories]).astype(np.float32), categories)
+
+
+def _doubtful_levels(ensemble: Ensemble, cells: Cells, hidden: np.ndarray) -> np.ndarray:
+    """The unlikely levels of the categories that a row's numbers all but settle.
+
+    Groups that were fitted with the wrong levels expect them, so these never reach the odds of a
+    fault until they are hidden. Other categories have no say: two that nearly always agree, such as
+    last year's team and this year's, do not make their exceptions wrong.
+    """
+    d, numbers_only = len(cells.x), hidden.copy()
+    numbers_only[d:] = True
+    by_mixture = ensemble.predict(cells, numbers_only).density[:, d:]
+    given = np.einsum("mc,mcn->cn", ensemble.weights[:, d:], by_mixture)
+    usual = ensemble.level_shares[cells.levels]
+    given[cells.missing[d:]] = usual[cells.missing[d:]] = 1
+    settled = (given < 0.5).mean(axis=1) < TUNING.settled * (1 - usual).mean(axis=1)
+    return settled[:, None] & (given < TUNING.doubtful_level * usual)
+
+
+def _by_category(levels: Levels, z: np.ndarray) -> list[Partition]:
+    """A group for each level of the categories that explain the most of the numbers."""
+    sums = levels.indicators @ (z - z.mean(axis=1, keepdims=True)).T
+    explained = (sums**2).sum(axis=1) / (levels.indicators.sum(axis=1) + 1)
+    leading = np.argsort(-np.bincount(levels.categories, explained))[:_LEADING_CATEGORIES]
+    return [Partition(POWER, levels.indicators[levels.categories == c]) for c in leading]
+
+
+def _weigh(ensemble: Ensemble, cells: Cells, hidden: np.ndarray) -> Ensemble:
+    """Learn the weights, the inflation and the fault rates from how well rows are predicted."""
+    d, predictions = len(cells.x), ensemble.predict(cells, hidden)
+    trusted, seen = (~hidden[:d]).astype(np.float32), ~cells.missing
+    squares = predictions.residual**2 / predictions.variance
+    factor, prior = np.ones_like(ensemble.inflation), TUNING.variance_prior
+    for _ in range(4):
+        weighted = (DOF + 1) * squares / (DOF + squares / factor[..., None])
+        factor = (np.einsum("mjn,jn->mj", weighted, trusted) + prior) / (
+            trusted.sum(axis=1) + prior
+        )
+
+    fault = ensemble.combine(cells, predictions).fault
+    density = predictions.density.transpose(1, 0, 2).copy()
+    # A wrong level looks just like a guess, so it would earn weight for the mixtures that guess.
+    teaching = np.vstack([seen[:d], ~hidden[d:]])
+    weight_prior = np.full((len(seen), 1), TUNING.weight_prior, np.float32)
+    weight_prior[d:] = TUNING.category_weight_prior
+    weights, rates = ensemble.weights.T, ensemble.rates
+    for _ in range(_WEIGHING_STEPS):
+        odds = (rates / (1 - rates)).astype(np.float32)[:, None]
+        inverse = seen / ((weights[:, None] @ density)[:, 0] + odds * fault + 1e-30)
+        counts = weights * (density @ (inverse * teaching)[..., None])[..., 0]
+        counts += weight_prior / counts.shape[1]
+        weights = counts / counts.sum(axis=1, keepdims=True)
+        rates = _rates((odds * fault * inverse).sum(axis=1), seen.sum(axis=1), d)
+    inflation = (ensemble.inflation * factor).clip(0.1, 10)
+    return ensemble._replace(weights=weights.T.copy(), inflation=inflation, rates=rates)
+
+
+def _rates(faults: np.ndarray, seen: np.ndarray, n_numbers: int) -> np.ndarray:
+    """The numbers share a rate, so that no column's heavy tail can pass for a run of faults."""
+
+    def rate(faults: np.ndarray, seen: np.ndarray, most: float) -> np.ndarray:
+        return np.minimum((faults + 50 * TUNING.first_rate) / (seen + 50), most)
+
+    shared = rate(faults[:n_numbers].sum(), seen[:n_numbers].sum(), TUNING.most_rate)
+    own = rate(faults[n_numbers:], seen[n_numbers:], TUNING.most_category_rate)
+    return np.r_[np.full(n_numbers, shared), own]

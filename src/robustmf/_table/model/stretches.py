@@ -1,0 +1,184 @@
+"""Runs of rows in which one sensor of a series is stuck, offset or drifting.
+
+Such a run agrees with itself and with its neighbours, so the model of the cells cannot see it.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from robustmf._engine.state import record
+from robustmf._table.model.tuning import SERIES, TUNING
+from robustmf._table.model.warps import Warps
+
+
+@record("table.stretch")
+class Stretch(NamedTuple):
+    """Rows `start` to `stop`, the last left out, in which a column is wrong. Rows are positions."""
+
+    # A label in `TableCleaner.stretches_`, and a position everywhere else.
+    column: Any
+    start: int
+    stop: int
+    # "stuck", "offset" or "drift"
+    kind: str
+
+
+@record("table.sensors")
+class Sensors(NamedTuple):
+    """How the columns of a sound series behave. Infinity marks a test that a column is spared."""
+
+    warps: Warps
+    # The longest run of one value that each column can have by chance.
+    longest_run: np.ndarray
+    # Each column less its regression on the others, in the power view: weights, then a constant.
+    residual_weights: np.ndarray
+    noise: np.ndarray
+
+    def find(self, values: np.ndarray, codes: np.ndarray) -> list[Stretch]:
+        stuck = _stuck(values, self.longest_run)
+        found = stuck + self._strayed(blanked(values, stuck))
+        # What several columns do at once, or one does while a category changes, is a real change.
+        return [
+            stretch
+            for stretch in sorted(found, key=lambda stretch: stretch.start)
+            if sum(_coincide(stretch, other) for other in found) == 1
+            and not any(_has_own_level(stretch, levels) for levels in codes)
+        ]
+
+    def _strayed(self, values: np.ndarray) -> list[Stretch]:
+        """Take the clearest stretch, mend it so that it frames no other column, and look again."""
+        watched = np.flatnonzero(np.isfinite(self.noise))
+        found: list[Stretch] = []
+        if not len(watched):
+            return found
+        z, seen = _smoothed(self.warps, values), ~np.isnan(values)
+        # A filled gap in the other columns is too rough to hold against a reading.
+        seen &= 2 * seen.sum(axis=0) > len(seen)
+        while len(found) < SERIES.most_stretches:
+            residuals = np.where(seen, self.residual_weights @ z, 0)
+            spans = {j: _worst_span(residuals[j], seen[j], self.noise[j]) for j in watched}
+            column = max(spans, key=lambda j: spans[j][0])
+            evidence, span = spans[column]
+            if not evidence:
+                break
+            residual = residuals[column, span][seen[column, span]]
+            early, late = (float(abs(part.mean())) for part in np.array_split(residual, 2))
+            kind = "drift" if late > SERIES.drift_growth * early else "offset"
+            found.append(Stretch(int(column), span.start, span.stop, kind))
+            z[column, span] -= residuals[column, span]
+        return found
+
+
+def fit_sensors(warps: Warps, values: np.ndarray) -> Sensors:
+    d, n = values.shape
+    # A sensor goes up and down. A price or a population need never come back.
+    sides = [np.sign(x[abs(x) > 0.2]) for x in warps.standard(values)]
+    swings = np.array([np.count_nonzero(np.diff(side)) for side in sides]) >= SERIES.swings
+    longest_run = np.where(swings, [_longest_chance_run(column) for column in values], np.inf)
+    if n < max(SERIES.least_rows, 10 * d) or d > TUNING.widest:
+        return Sensors(warps, longest_run, np.zeros((0, 0)), np.full(d, np.inf))
+    values = blanked(values, _stuck(values, longest_run))
+    weights, noise = _regress(_smoothed(warps, values), ~np.isnan(values))
+    foreseeable = swings & (noise < SERIES.most_noise) & (warps.point_mass.ravel() < 0.2)
+    return Sensors(warps, longest_run, weights, np.where(foreseeable, noise, np.inf))
+
+
+def blanked(values: np.ndarray, stretches: list[Stretch]) -> np.ndarray:
+    values = values.copy() if stretches else values
+    for column, start, stop, _ in stretches:
+        values[column, start:stop] = np.nan
+    return values
+
+
+def _runs(column: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The first row, the last row and the number of readings of each run of one value."""
+    rows = np.flatnonzero(~np.isnan(column))
+    starts = np.flatnonzero(np.diff(column[rows], prepend=np.nan))
+    lengths = np.diff(starts, append=len(rows))
+    return rows[starts], rows[starts + lengths - 1], lengths
+
+
+def _longest_chance_run(column: np.ndarray) -> float:
+    # The few longest runs may be the faults.
+    lengths = np.sort(_runs(column)[2])[: -SERIES.most_stuck]
+    repeat = 1 - len(lengths) / (lengths.sum() + 1)
+    if repeat > 0.5:
+        return np.inf
+    by_chance = np.log(SERIES.false_alarm / len(column)) / np.log(repeat)
+    return max(SERIES.least_stuck, float(by_chance), SERIES.most_stuck * int(lengths[-1]))
+
+
+def _stuck(values: np.ndarray, longest_run: np.ndarray) -> list[Stretch]:
+    found = []
+    for column in np.flatnonzero(np.isfinite(longest_run)).tolist():
+        firsts, lasts, lengths = _runs(values[column])
+        # The first reading of a run may be a true one.
+        found += [
+            Stretch(column, int(firsts[run]) + 1, int(lasts[run]) + 1, "stuck")
+            for run in np.flatnonzero(lengths > longest_run[column])
+        ]
+    return found
+
+
+def _smoothed(warps: Warps, values: np.ndarray) -> np.ndarray:
+    """The power view with gaps bridged and spikes removed, and a last row of ones."""
+    z = np.where(np.isnan(values), np.nan, warps.power(warps.standard(values))[0])
+    z = pd.DataFrame(z.T).interpolate(limit_direction="both").fillna(0).to_numpy().T
+    before, now, after = (
+        np.pad(z, ((0, 0), (1, 1)), "edge")[:, i:][:, : z.shape[1]] for i in range(3)
+    )
+    median = np.clip(now, np.minimum(before, after), np.maximum(before, after))
+    return np.vstack([np.where(abs(z - median) > 1.5, median, z), np.ones(z.shape[1])])
+
+
+def _regress(z: np.ndarray, seen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Regress each column on the others, leaving out the window of time that suits it least."""
+    d, blocks = len(seen), SERIES.blocks
+    # A long gap, bridged by a straight line, would loosen every relation.
+    weight = np.where(seen.all(axis=0), 1, 0.02)
+    moments = np.array(
+        [
+            part * share @ part.T
+            for part, share in zip(
+                np.array_split(z, blocks, axis=1), np.array_split(weight, blocks), strict=True
+            )
+        ]
+    )
+    running = np.cumsum([0 * moments[0], *moments], axis=0)
+    width = round(SERIES.longest_share * blocks)
+    kept = running[-1] - (running[width:] - running[:-width])
+    precisions = np.linalg.inv(kept / kept[:, -1:, -1:] + SERIES.ridge * np.eye(d + 1))
+    columns = np.arange(d)
+    rows = precisions[precisions[:, columns, columns].argmax(axis=0), columns]
+    own = rows[columns, columns]
+    return rows / own[:, None], own**-0.5
+
+
+def _worst_span(residual: np.ndarray, seen: np.ndarray, noise: float) -> tuple[float, slice]:
+    """The run that lies furthest to one side of its regression, and its evidence, or zero."""
+    edge = max(SERIES.edge_noise * noise, SERIES.edge_size)
+    best = 0.0, slice(0)
+    for sign in (1, -1):
+        gains = np.r_[0, np.cumsum(np.clip(sign * residual / edge - 1, -1, 1) * seen)]
+        rises = gains - np.minimum.accumulate(gains)
+        stop = int(rises.argmax())
+        start = stop - int(gains[: stop + 1][::-1].argmin())
+        inside = sign * residual[start:stop][seen[start:stop]]
+        if rises[stop] >= SERIES.least_stretch and np.median(inside) > 2 * edge:
+            evidence = float(np.square(inside / noise).sum())
+            best = (evidence, slice(start, stop)) if evidence > best[0] else best
+    return best
+
+
+def _coincide(one: Stretch, other: Stretch) -> bool:
+    shared = min(one.stop, other.stop) - max(one.start, other.start)
+    return shared > 0.7 * max(one.stop - one.start, other.stop - other.start)
+
+
+def _has_own_level(stretch: Stretch, levels: np.ndarray) -> bool:
+    inside = levels[stretch.start : stretch.stop]
+    level = np.bincount(inside + 1).argmax() - 1
+    shared = np.count_nonzero(inside == level)
+    return bool(level >= 0 and shared > 0.7 * max(len(inside), np.count_nonzero(levels == level)))

@@ -1,0 +1,135 @@
+"""The model's tuned values. They were chosen on real tables: see docs/benchmarks/tables.md."""
+
+from dataclasses import dataclass
+
+# The views of a column: as it is, under a power, and as normal scores.
+LINEAR, POWER, SCORES = range(3)
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """A spread is a column's robust standard deviation."""
+
+    # The view and the number of groups of each mixture. Few groups suit straight relations, and
+    # many suit curves and point masses.
+    mixtures: tuple[tuple[int, int], ...] = (
+        (LINEAR, 1), (POWER, 1), (SCORES, 1), (LINEAR, 5),
+        (POWER, 3), (POWER, 10), (SCORES, 4), (SCORES, 18),
+    )  # fmt: skip
+    # A row is judged by groups that were fitted without its fold. More folds gained nothing.
+    folds: int = 5
+    # A mixture is left out if its groups would have fewer rows than this on average,
+    rows_per_group: int = 12
+    # or if groups times columns would pass this, since a group costs the columns cubed.
+    widest_mixture: int = 600
+    # Rows. A longer table is fitted on a sample, and then judged whole.
+    sample_rows: int = 10_000
+    # Cells. A smaller table gains no time from float32, and is worked in float64.
+    small_table: int = 1000
+    # Cells. A larger table keeps only the mixtures that earn their time, up to this many groups.
+    large_table: int = 2_000_000
+    large_groups: int = 16
+    # Columns. A wider table has too few rows for full covariances, and gets a low-rank model.
+    widest: int = 128
+    # Columns. So does one with more columns than rows, unless it has no more than this.
+    always_narrow: int = 30
+    # A column with fewer values than this is filled, and never flagged.
+    least_values: int = 10
+
+    # Rounds of fitting single Gaussians and hiding their faults, before groups are looked for.
+    pilot_rounds: int = 2
+    # Steps of k-means and then of EM that place the groups.
+    k_means_steps: int = 4
+    em_steps: int = 3
+    # Normal scores. A cell that is further out in its own column starts hidden.
+    wild: float = 3.5
+    # A cell whose probability of being a fault is above this is hidden from the next fit.
+    distrust: float = 0.3
+    # A category is settled if it is misjudged under this share as often as by guessing,
+    settled: float = 0.25
+    # and a level of it is hidden if the rest of the row leaves it under this share of its chance.
+    doubtful_level: float = 0.5
+    # Odds. A row whose worst cell is above this is judged again without that cell.
+    suspect: float = 0.1
+
+    # Each variance is raised by this, times columns over rows, times what the others leave of it.
+    ridge: float = 2.0
+    # Rows. A group's covariance is pulled to the pooled one by this many, and one for each column.
+    pooling: float = 5.0
+    # In a view's units, squared: the least variance that float32 precisions can bear.
+    least_variance: float = 1e-5
+    # Degrees of freedom of a row about its group: some rows are noisier in every cell.
+    row_dof: float = 20.0
+    # Rows. The pull of each mixture's weight to an equal share, and of its variance to the fit's.
+    weight_prior: float = 2.0
+    variance_prior: float = 10.0
+    # The first of those for a category, where it puts a floor under the chance of a wrong level.
+    category_weight_prior: float = 0.04
+
+    # The share of rows at either end of a column that do not shape its warp, as they may be faults.
+    trim: float = 0.02
+    # Deviations. A value that is expected further out is unsure by this share of the excess.
+    usual_reach: float = 2.0
+    warp_doubt: float = 0.3
+    # A column with over this share of one value is a point mass with rare events beside it.
+    point_mass: float = 0.6
+
+    # The share of cells that are faults before the table is seen, and the most that it may be.
+    first_rate: float = 0.01
+    most_rate: float = 0.2
+    most_category_rate: float = 0.02
+    # Spreads. Another row's value is a fault only if it is about this far from the true one.
+    least_fault: float = 1.5
+    # Spreads. The size of a shift is about log-normal, with this median and this deviation of logs.
+    shift: float = 3.0
+    shift_range: float = 0.5
+    # The share of shifts that land anywhere at all.
+    stray_share: float = 0.2
+    # The share of slipped decimal points that make a number larger, as a dropped point does.
+    slip_up_share: float = 0.8
+
+    # Standard deviations. Slices of one even cloud are 3.5 apart, so groups past this are distinct.
+    apart: float = 5.0
+    # Rows. A smaller group does not join two others into one population.
+    least_group: int = 5
+    # The share of the rows that a population needs to be named.
+    least_population: float = 0.03
+
+
+@dataclass(frozen=True)
+class SeriesTuning:
+    """For `ordered=True`. Sizes are in the power view, in which a column's deviation is one."""
+
+    # Rows for each column. With fewer, the rows before and after would be too many more columns.
+    rows_per_lag: int = 10
+    # The times that a column must cross its median to be taken for a sensor.
+    swings: int = 20
+    # The log-odds given to the cells of a stretch, which is found by rule: a probability of 0.993.
+    log_odds: float = 5.0
+    most_stretches: int = 20
+
+    # Readings. A stuck run is longer than this, than chance gives with this probability,
+    least_stuck: int = 10
+    false_alarm: float = 1e-6
+    # and than this many times the longest run that is left when this many are set aside.
+    most_stuck: int = 4
+
+    # Rows that a regression on the other columns needs, and the most noise that it may leave.
+    least_rows: int = 200
+    most_noise: float = 0.5
+    # The series is cut into blocks, and a run of this share of them is left out of a regression.
+    blocks: int = 20
+    longest_share: float = 0.3
+    # A variance that is added to every column, so that twin sensors do not explain only each other.
+    ridge: float = 0.01
+    # A stretch ends where its residual falls below both of these: times the noise, and a size.
+    # Its median residual is at least twice as large.
+    edge_noise: float = 2.0
+    edge_size: float = 0.5
+    # Readings that are clear of that edge.
+    least_stretch: int = 20
+    # A stretch is a drift if its second half is this many times as far out as its first.
+    drift_growth: float = 1.3
+
+
+TUNING, SERIES = Tuning(), SeriesTuning()
