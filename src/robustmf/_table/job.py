@@ -42,6 +42,10 @@ def find_in_new(model: Any, table: Table) -> Findings:
     return _from_low_rank(table, low_rank, log_odds, model.noise_)
 
 
+def is_low_rank(model: Any, table: Table) -> bool:
+    return not isinstance(model, TableCleaner) or len(table.columns) > TUNING.widest
+
+
 def wanted_by(model: Any) -> tuple[list[str] | int, list[str]]:
     """The names of a model's numbers, or their count if it has no names, and of its categories."""
     names = getattr(model, "feature_names_in_", None)

@@ -59,7 +59,7 @@ def _apply_real(
 
     data = read_table(file, shared.read_options(context), *wanted_by(model))
     shared.say(quiet, *data.block.notes)
-    with feedback(quiet):
+    with table.feedback_on(model, data, quiet):
         found = find_in_new(model, data)
     name = Path(context.params["model"]).name
     return table.finish(context, stage, data, found, model, saved_model=name)

@@ -1,5 +1,6 @@
 """robustmf table"""
 
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -77,12 +78,19 @@ def table(
         model.ordered = data.is_series() if ordered is None else ordered
     shared.say(quiet, *data.block.notes)
     with staged(output, [file], WRITES) as stage:
-        with feedback(quiet), cluster.connected(scheduler):
+        with feedback_on(model, data, quiet), cluster.connected(scheduler):
             found = fit_and_find(model, data)
         if save_model:
             model.save(stage / shared.MODEL_FILE)
         written = finish(context, stage, data, found, model)
     shared.say_written(quiet, output, written)
+
+
+def feedback_on(model: Any, data: "Table", quiet: bool) -> AbstractContextManager[None]:
+    """Watching for compilation imports Numba, which takes longer than most tables do."""
+    from robustmf._table.job import is_low_rank
+
+    return feedback(quiet) if is_low_rank(model, data) else nullcontext()
 
 
 def finish(

@@ -12,6 +12,9 @@ from robustmf._engine.state import record
 from robustmf._table.model.tuning import SERIES, TUNING
 from robustmf._table.model.warps import Warps
 
+# Two sets of rows are the same if they have this share of the larger in common.
+_SAME_ROWS = 0.7
+
 
 @record("table.stretch")
 class Stretch(NamedTuple):
@@ -174,11 +177,12 @@ def _worst_span(residual: np.ndarray, seen: np.ndarray, noise: float) -> tuple[f
 
 def _coincide(one: Stretch, other: Stretch) -> bool:
     shared = min(one.stop, other.stop) - max(one.start, other.start)
-    return shared > 0.7 * max(one.stop - one.start, other.stop - other.start)
+    return shared > _SAME_ROWS * max(one.stop - one.start, other.stop - other.start)
 
 
 def _has_own_level(stretch: Stretch, levels: np.ndarray) -> bool:
     inside = levels[stretch.start : stretch.stop]
     level = np.bincount(inside + 1).argmax() - 1
     shared = np.count_nonzero(inside == level)
-    return bool(level >= 0 and shared > 0.7 * max(len(inside), np.count_nonzero(levels == level)))
+    most = max(len(inside), int(np.count_nonzero(levels == level)))
+    return bool(level >= 0 and shared > _SAME_ROWS * most)
