@@ -95,10 +95,11 @@ def test_a_phones_rotation_is_kept_and_a_late_start_is_obeyed(tmp_path):
     np.testing.assert_allclose(indexes(clip)[:25], np.arange(45, 70), atol=1)
 
 
-@pytest.mark.parametrize("name", [None, "bare.h264"])
-def test_what_cannot_be_copied_is_coded_again(tmp_path, name):
-    source = open_frames(encode(tmp_path / name, FRAMES) if name else FRAMES)
+@pytest.mark.parametrize("file", [None, ("bare.h264", "libx264"), ("raw.mkv", "rawvideo")])
+def test_what_cannot_be_copied_is_coded_again(tmp_path, file):
+    source = open_frames(encode(tmp_path / file[0], FRAMES, file[1]) if file else FRAMES)
     clips = clips_of(source, tmp_path, [(0.2, 0.6), (1.0, 1.2), (1.9, 2.5)])
+    assert sorted((tmp_path / "clips").iterdir()) == clips
     for clip, expected in zip(clips, [range(23), range(18, 38), range(40, 70)], strict=True):
         np.testing.assert_allclose(indexes(clip), expected, atol=2)
         assert decode(clip)[1][0] == 0

@@ -77,6 +77,21 @@ def test_someone_who_stops_for_minutes_is_one_track():
     assert (set(table.track), len(table)) == ({1}, 3080)
 
 
+def test_an_object_that_comes_apart_for_a_while_keeps_its_whole_box():
+    masks = walk(empty(), 30, 10, 2, (60, 20))
+    masks[20:50, 55:60] = masks[60, 40:42] = False
+    table = find_objects(masks)
+    assert table.track.tolist() == [1] * 80
+    np.testing.assert_allclose(table.height, 60, atol=1)
+    np.testing.assert_array_equal(table.area, masks.sum(axis=(1, 2)))
+
+
+def test_two_that_come_in_touching_are_two_once_they_part():
+    table = find_objects(walk(walk(empty(), 30, 20, 2), 30, 14, 1))
+    assert table.groupby("track").size().min() > 70
+    assert table.track.nunique() == 2
+
+
 def test_small_things_that_move_further_than_their_size_are_followed():
     masks = np.zeros((30, 300, 700), bool)
     for top in (50, 150, 250):

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import ndimage
 
-from robustmf._video.objects.tracker import follow
+from robustmf._video.objects.masks import follow
 from robustmf._video.objects.verdicts import Verdicts, judge
 
 # What has no track is activity if it covers more than this share of the frame

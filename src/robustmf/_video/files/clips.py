@@ -42,8 +42,14 @@ def write_clips(
         with open_video(clip.path) as decoder:
             if container := _container(decoder):
                 paths = [stem.with_suffix(container[1]) for stem in stems]
-                _copy(clip, decoder, container[0], dict(zip(paths, padded, strict=True)))
-                return paths
+                try:
+                    _copy(clip, decoder, container[0], dict(zip(paths, padded, strict=True)))
+                    return paths
+                except av.error.ArgumentError:  # A muxer refuses some streams only on seeing them.
+                    for path in paths:
+                        path.unlink(missing_ok=True)
+            if decoder.container.streams.audio:
+                clip.assumed.append("The video could not be copied, so its clips have no sound.")
     paths = [stem.with_suffix(".mp4") for stem in stems]
     _code_again(clip, display, dict(zip(paths, padded, strict=True)))
     return paths

@@ -22,7 +22,6 @@ def correct(
     blobs: np.ndarray,
     homes: np.ndarray,
     counts: np.ndarray,
-    in_pieces: np.ndarray,
     shape: tuple[int, int],
     sightings: np.ndarray,
 ) -> int:
@@ -54,9 +53,10 @@ def correct(
         sighting = sightings[found]
         found += 1
         sighting.track, sighting.shared = track.number, -1 if alone else homes[t]
+        sighting.beside, sighting.has_parent = track.parent, track.parent >= 0
         if alone:
             sighting.travel = _travel(track, blob)
-            _take_shape(track, blob, in_pieces[homes[t]])
+            _take_shape(track, blob)
             copy_box(blob, sighting)
         else:
             copy_box(track, sighting)
@@ -84,15 +84,13 @@ def _shift(
 
 
 @register_jitable
-def _take_shape(track: Box, blob: Box, in_pieces: bool) -> None:
-    # A box that grew with its pieces would never let two objects part.
-    if not in_pieces:
-        track.left, track.right = _drawn_to(
-            (track.left, track.right), (blob.left, blob.right), (track.seen_left, track.seen_right)
-        )
-        track.top, track.bottom = _drawn_to(
-            (track.top, track.bottom), (blob.top, blob.bottom), (track.seen_top, track.seen_bottom)
-        )
+def _take_shape(track: Box, blob: Box) -> None:
+    track.left, track.right = _drawn_to(
+        (track.left, track.right), (blob.left, blob.right), (track.seen_left, track.seen_right)
+    )
+    track.top, track.bottom = _drawn_to(
+        (track.top, track.bottom), (blob.top, blob.bottom), (track.seen_top, track.seen_bottom)
+    )
     remember(track, blob)
     track.x, track.y = blob.x, blob.y
     gain = TUNING.growing_gain if blob.area > track.area else TUNING.shrinking_gain

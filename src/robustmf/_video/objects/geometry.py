@@ -42,15 +42,6 @@ def copy_box(source: Box, target: Box) -> None:
 
 
 @register_jitable
-def absorb(blob: Box, piece: Box) -> None:
-    blob.left, blob.right = min(blob.left, piece.left), max(blob.right, piece.right)
-    blob.top, blob.bottom = min(blob.top, piece.top), max(blob.bottom, piece.bottom)
-    blob.area += piece.area
-    blob.x += (piece.x - blob.x) * piece.area / blob.area
-    blob.y += (piece.y - blob.y) * piece.area / blob.area
-
-
-@register_jitable
 def remember(track: Box, blob: Box) -> None:
     track.seen_left, track.seen_right, track.seen_x = blob.left, blob.right, blob.x
     track.seen_top, track.seen_bottom, track.seen_y = blob.top, blob.bottom, blob.y

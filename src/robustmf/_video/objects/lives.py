@@ -45,7 +45,8 @@ def begin(
         copy_box(blob, track)
         copy_box(blob, sighting)
         remember(track, blob)
-        track.parent = _parent(blob, older)
+        track.parent = sighting.beside = _parent(blob, older)
+        sighting.has_parent = track.parent >= 0
 
 
 @register_jitable
@@ -60,7 +61,7 @@ def _parent(blob: Box, older: np.ndarray) -> int:
 @compiled
 def note_neighbours(sightings: np.ndarray) -> None:
     for sighting in sightings:
-        sighting.beside, nearest = -1, TUNING.near
-        for other in sightings:
+        nearest = TUNING.near
+        for other in sightings[: len(sightings) if not sighting.has_parent else 0]:
             if other.area > sighting.area and gap(sighting, other) < nearest * size(other):
                 sighting.beside, nearest = other.track, gap(sighting, other) / size(other)

@@ -6,7 +6,7 @@ import numpy as np
 from numba.extending import register_jitable
 
 from robustmf._engine.jit import compiled
-from robustmf._video.objects.geometry import absorb, move, share_inside, size
+from robustmf._video.objects.geometry import move, share_inside, size
 from robustmf._video.objects.tuning import TUNING
 
 
@@ -73,28 +73,3 @@ def place_the_rest(
             counts[homes[t]] += 1
             loads[homes[t]] += track.area
     return counts
-
-
-@compiled
-def gather_pieces(
-    tracks: np.ndarray, blobs: np.ndarray, homes: np.ndarray, counts: np.ndarray
-) -> np.ndarray:
-    """Add each spare blob to the object in whose box it lies; return which blobs took a piece.
-
-    A blob that is used up has a count of -1.
-    """
-    in_pieces = np.zeros(len(blobs), np.bool_)
-    for p, piece in enumerate(blobs):
-        for t in range(len(tracks) if counts[p] == 0 else 0):
-            track, home = tracks[t], homes[t]
-            if home < 0 or counts[home] != 1 or share_inside(piece, track) < TUNING.covered:
-                continue
-            blob = blobs[home]
-            across = max(blob.right, piece.right) - min(blob.left, piece.left)
-            down = max(blob.bottom, piece.bottom) - min(blob.top, piece.top)
-            width, height = track.right - track.left, track.bottom - track.top
-            if across <= TUNING.spread * width and down <= TUNING.spread * height:
-                absorb(blob, piece)
-                counts[p], in_pieces[home] = -1, True
-                break
-    return in_pieces

@@ -29,7 +29,8 @@ SIGHTING = np.dtype(
         ("track", "i4"),
         *BOX,
         ("travel", "f4"),  # this frame's part of the track's
-        ("beside", "i4"),  # the nearest larger track if it is near, or else -1
+        ("beside", "i4"),  # its parent, or else a larger track that is near, or else -1
+        ("has_parent", "?"),
         ("shared", "i4"),  # a blob with other tracks in it, so that the box is an estimate; or -1
     ]
 )

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
-from robustmf._video.objects.tracker import follow
+from robustmf._video.objects.masks import follow
 from robustmf._video.objects.verdicts import judge
 
 if TYPE_CHECKING:

@@ -15,10 +15,8 @@ class Tuning(NamedTuple):
     area_cost: float = 0.3
     # Share of a track's recent area. A smaller blob is what the object left behind.
     remnant: float = 0.1
-    # Share of a box that must lie in another for it to be hidden there, or a piece of it.
+    # Share of a box that must lie in another for it to be hidden there.
     covered: float = 0.5
-    # Pieces belong to one object while they spread over no more than this times its box.
-    spread: float = 1.25
     # Objects in one blob may have this many times its area between them.
     crowding: float = 2.5
 
@@ -50,7 +48,7 @@ class Tuning(NamedTuple):
     # Sizes of the older. A track that begins this near to another may be a piece of it.
     touching: float = 0.1
     # Sizes of the larger. A track that stays this near to it for this share of its life, and has
-    # less than this share of its area or ends inside it, is its shadow or its limb.
+    # less than this share of its area or goes back into it, is its shadow or its limb.
     near: float = 0.35
     mostly: float = 0.85
     part_area: float = 0.33
@@ -58,6 +56,8 @@ class Tuning(NamedTuple):
     # it is marked for this share of the frames or for this many frames.
     fixture_share: float = 0.25
     fixture_frames: int = 250
+    # Heights of a fixture. Still things this far to its left or right are its date or its hours.
+    line_length: int = 16
 
 
 TUNING = Tuning()

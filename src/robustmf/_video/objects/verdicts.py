@@ -1,43 +1,49 @@
-"""With the whole recording seen: which tracks are objects, and which are specks or fixtures."""
+"""With the whole recording seen: which tracks are objects, and which are specks or pieces."""
 
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage
 
+from robustmf._video.objects.fixtures import Rectangle, in_fixtures
 from robustmf._video.objects.meetings import untangled
 from robustmf._video.objects.tracker import Tracker
 from robustmf._video.objects.tuning import TUNING
 
-# Places are mapped on a grid with about this many cells along the frame's longer side.
-_MAP_CELLS = 480
-
 
 class Verdicts(NamedTuple):
-    """Sightings in order of time, and the boxes (x, y, width, height) of the fixtures."""
+    """Sightings in order of time, and the places where something like a clock is."""
 
     objects: np.ndarray  # their tracks are numbered from 1, as they appear
     others: np.ndarray  # specks, shadows and what showed briefly in one place, but no fixture
-    fixtures: list[tuple[int, int, int, int]]
+    fixtures: list[Rectangle]
 
 
 class _Lives:
-    """Figures for each track, from the frames in which it was alone in its blob."""
+    """Figures for each track, mostly from the frames in which it was alone in its blob."""
 
-    def __init__(self, sightings: np.ndarray, frame_area: int, min_travel: float) -> None:
-        numbers, self.track = np.unique(sightings["track"], return_inverse=True)
-        self.numbers, self._alone = numbers, (sightings["shared"] < 0)
-        self.frames = self.total(1)
-        self.area = self.mean(sightings["area"])
+    def __init__(self, sightings: np.ndarray, shape: tuple[int, int], min_travel: float) -> None:
+        self.numbers, self.track = np.unique(sightings["track"], return_inverse=True)
+        self.alone = sightings["shared"] < 0
+        self.length, self.frames = np.bincount(self.track), self._total(1)
+        self.area = self._mean(sightings["area"])
         sides = sightings["right"] - sightings["left"], sightings["bottom"] - sightings["top"]
-        self.moves = self.total(sightings["travel"]) >= min_travel * self.mean(np.maximum(*sides))
-        self.is_large = self.area > TUNING.large * frame_area
+        moves = self._total(sightings["travel"]) >= min_travel * self._mean(np.maximum(*sides))
+        self.is_still = ~moves & (self.area <= TUNING.large * shape[0] * shape[1])
 
-    def total(self, values: np.ndarray | float) -> np.ndarray:
-        return np.bincount(self.track, values * self._alone, len(self.numbers))
+        last = np.zeros(len(self.numbers), int)
+        np.maximum.at(last, self.track, np.arange(len(sightings)))
+        end = sightings[last]
+        in_view = (end["left"] > 0) & (end["right"] < shape[1])
+        in_view &= (end["top"] > 0) & (end["bottom"] < shape[0])
+        in_view &= end["frame"] < end["frame"].max(initial=0)
+        # A piece that ends in plain view, next to what it came from, has gone back into it.
+        self.rejoins = (end["shared"] >= 0) | (end["has_parent"] & in_view)
 
-    def mean(self, values: np.ndarray) -> np.ndarray:
-        return self.total(values) / np.maximum(self.frames, 1)
+    def _total(self, values: np.ndarray | float) -> np.ndarray:
+        return np.bincount(self.track, values * self.alone, len(self.numbers))
+
+    def _mean(self, values: np.ndarray) -> np.ndarray:
+        return self._total(values) / np.maximum(self.frames, 1)
 
 
 def judge(tracker: Tracker, min_travel: float) -> Verdicts:
@@ -45,76 +51,55 @@ def judge(tracker: Tracker, min_travel: float) -> Verdicts:
     if not min_travel >= 0:
         raise ValueError(f"min_travel must be 0 or more, not {min_travel!r}")
     sightings, shape, frames = tracker.sightings, tracker.shape, len(tracker.areas)
-    frame_area = shape[0] * shape[1]
-    lives = _Lives(sightings, frame_area, min_travel)
-    fixed, fixtures = _in_fixtures(
-        sightings, ~(lives.moves | lives.is_large)[lives.track], shape, frames
-    )
-    sightings = sightings[~fixed]
+    lives = _Lives(sightings, shape, min_travel)
+    still = lives.is_still & lives.is_still[_owners(sightings, lives)]
+    fixed, fixtures = in_fixtures(sightings, still[lives.track] & lives.alone, shape, frames)
+    if fixtures:
+        sightings = sightings[~fixed]
+        lives = _Lives(sightings, shape, min_travel)
 
-    lives = _Lives(sightings, frame_area, min_travel)
-    lasts = lives.frames >= min(TUNING.fewest_frames, frames)
-    is_object = lasts & (lives.frames * lives.area >= TUNING.fewest_pixels)
-    is_object &= lives.moves | lives.is_large
-    is_object &= ~_is_part(sightings, lives)
-    wanted = is_object[lives.track]
+    owner = _owners(sightings, lives)
+    is_object = (owner == np.arange(len(owner))) & ~lives.is_still
+    is_object &= lives.frames >= min(TUNING.fewest_frames, frames)
+    is_object &= lives.frames * lives.area >= TUNING.fewest_pixels
+    wanted = (is_object | (is_object[owner] & lives.rejoins))[lives.track]
     objects = sightings[wanted]
-    objects["track"] = np.cumsum(is_object)[lives.track[wanted]]
-    objects = untangled(objects)
-    objects = objects[np.lexsort((objects["track"], objects["frame"]))]
-    return Verdicts(objects, sightings[~wanted], fixtures)
+    objects["track"] = np.cumsum(is_object)[owner][lives.track[wanted]]
+    objects = untangled(_pieced_together(objects))
+    return Verdicts(_by_frame(objects), sightings[~wanted], fixtures)
 
 
-def _is_part(sightings: np.ndarray, lives: _Lives) -> np.ndarray:
-    """For each track, whether it is the shadow or a limb of a larger one."""
-    near = (sightings["beside"] >= 0) & (sightings["shared"] < 0)
-    near &= np.isin(sightings["beside"], lives.numbers)
-    pairs = lives.track[near] * len(lives.numbers)
-    pairs += np.searchsorted(lives.numbers, sightings["beside"][near])
+def _owners(sightings: np.ndarray, lives: _Lives) -> np.ndarray:
+    """For each track, the one whose shadow or piece it is; or else itself."""
+    count = len(lives.numbers)
+    near = lives.alone & np.isin(sightings["beside"], lives.numbers)
+    pairs = lives.track[near] * count + np.searchsorted(lives.numbers, sightings["beside"][near])
     pairs, together = np.unique(pairs, return_counts=True)
-    part, whole = np.divmod(pairs, max(len(lives.numbers), 1))
-    ends_inside = np.zeros(len(lives.numbers), bool)
-    ends_inside[lives.track] = sightings["shared"] >= 0  # The last value for each track stays.
+    part, whole = np.divmod(pairs, max(count, 1))
     slight = lives.area[part] < TUNING.part_area * lives.area[whole]
-    belongs = (together >= TUNING.mostly * lives.frames[part]) & (slight | ends_inside[part])
-    return np.isin(np.arange(len(lives.numbers)), part[belongs])
+    piece = lives.rejoins[part] & (lives.length[part] < lives.length[whole])
+    belongs = (together >= TUNING.mostly * lives.frames[part]) & (slight | piece)
+    owner = np.arange(count)
+    owner[part[belongs]] = whole[belongs]
+    for _ in range(3):  # A piece may have pieces.
+        owner = owner[owner]
+    return owner
 
 
-def _in_fixtures(
-    sightings: np.ndarray, still: np.ndarray, shape: tuple[int, int], frames: int
-) -> tuple[np.ndarray, list[tuple[int, int, int, int]]]:
-    """Which sightings lie in a place that `still` ones keep marking, and those places."""
-    cell = max(max(shape) / _MAP_CELLS, 1)
-    edges = [sightings[side] / cell for side in ("left", "top", "right", "bottom")]
-    left, top = (np.floor(edge).astype(int).clip(0) for edge in edges[:2])
-    right, bottom = (np.ceil(edge).astype(int) for edge in edges[2:])
-    still = still & (sightings["shared"] < 0)
+def _by_frame(rows: np.ndarray) -> np.ndarray:
+    return rows[np.lexsort((rows["track"], rows["frame"]))]
 
-    # Each box adds one to the cells under it: its corners are marked, and then summed.
-    marked = np.zeros([int(np.ceil(length / cell)) + 2 for length in shape], np.int64)
-    for rows, columns, sign in (
-        (top, left, 1),
-        (top, right, -1),
-        (bottom, left, -1),
-        (bottom, right, 1),
-    ):
-        np.add.at(marked, (rows[still], columns[still]), sign)
-    marked = marked.cumsum(axis=0).cumsum(axis=1)
-    often = max(min(TUNING.fixture_share * frames, TUNING.fixture_frames), TUNING.fewest_frames)
 
-    fixed, fixtures = np.zeros(len(sightings), bool), []
-    for down, across in ndimage.find_objects(ndimage.label(marked > often)[0]):
-        # A clock's slower digits stand on the same line as those that tick.
-        height = down.stop - down.start
-        on_line = (top >= down.start - height) & (bottom <= down.stop + height)
-        inside = on_line & (left >= across.start - height) & (right <= across.stop + height)
-        beside = (
-            on_line
-            & still
-            & (right > across.start - 16 * height)
-            & (left < across.stop + 16 * height)
-        )
-        fixed |= inside | beside
-        box = across.start, down.start, across.stop - across.start, height
-        fixtures.append(tuple(round(cell * value) for value in box))
-    return fixed, fixtures
+def _pieced_together(rows: np.ndarray) -> np.ndarray:
+    """One sighting for all that have the same frame and track."""
+    rows = _by_frame(rows)
+    firsts = np.flatnonzero(np.diff(rows["frame"], prepend=-1) | np.diff(rows["track"], prepend=-1))
+    joined = rows[firsts]
+    for low, high in (("left", "right"), ("top", "bottom")):
+        joined[low] = np.minimum.reduceat(rows[low], firsts)
+        joined[high] = np.maximum.reduceat(rows[high], firsts)
+    areas = rows["area"].astype(float)
+    joined["area"] = np.add.reduceat(areas, firsts)
+    for axis in ("x", "y"):
+        joined[axis] = np.add.reduceat(rows[axis] * areas, firsts) / joined["area"]
+    return joined

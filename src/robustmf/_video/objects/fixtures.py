@@ -1,0 +1,42 @@
+"""Places that stay marked by small things which go nowhere, as by the digits of a clock."""
+
+from itertools import product
+
+import numpy as np
+from scipy import ndimage
+
+from robustmf._video.objects.tuning import TUNING
+
+Rectangle = tuple[int, int, int, int]  # x, y, width, height
+
+# Places are mapped on a grid with at most this many cells along the frame's longer side.
+_MAP_CELLS = 480
+
+
+def in_fixtures(
+    sightings: np.ndarray, still: np.ndarray, shape: tuple[int, int], frames: int
+) -> tuple[np.ndarray, list[Rectangle]]:
+    """Which sightings lie in a place that the `still` ones keep marking, and those places."""
+    cell = max(max(shape) / _MAP_CELLS, 1)
+    left, top = (np.floor(sightings[side] / cell).astype(np.int32) for side in ("left", "top"))
+    right, bottom = (np.ceil(sightings[s] / cell).astype(np.int32) for s in ("right", "bottom"))
+
+    # Each box adds one to the cells under it: its corners are marked, and then summed.
+    corners = np.zeros([int(length / cell) + 3 for length in shape], np.int64)
+    for (rows, up), (columns, back) in product(((top, 1), (bottom, -1)), ((left, 1), (right, -1))):
+        np.add.at(corners, (rows[still], columns[still]), up * back)
+    frames_marked = corners.cumsum(axis=0).cumsum(axis=1)
+    often = np.clip(TUNING.fixture_share * frames, TUNING.fewest_frames, TUNING.fixture_frames)
+
+    fixed, fixtures = np.zeros(len(sightings), bool), []
+    for down, across in ndimage.find_objects(ndimage.label(frames_marked > often)[0]):
+        height = down.stop - down.start
+        near = np.flatnonzero((top >= down.start - height) & (bottom <= down.stop + height))
+        overhang = np.maximum(across.start - left[near], right[near] - across.stop)
+        # A clock's slower digits stand on the same line as those that tick.
+        fixed[near] |= overhang <= height * np.where(still[near], TUNING.line_length, 1)
+        x, y, width = across.start, down.start, across.stop - across.start
+        fixtures.append(
+            (round(cell * x), round(cell * y), round(cell * width), round(cell * height))
+        )
+    return fixed, fixtures
