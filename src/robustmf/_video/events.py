@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import ndimage
 
 from robustmf._video.objects.masks import follow
 from robustmf._video.objects.verdicts import Verdicts, judge
@@ -76,7 +75,8 @@ def events_of(
     (height, width), others = shape, verdicts.others
     others = others[(others["area"] > _SMALLEST * height * width) & (others["shared"] < 0)]
     present = np.bincount(others["frame"], minlength=len(times)) > 0
-    lasting = ndimage.binary_opening(present, np.ones(_FEWEST_FRAMES))[others["frame"]]
+    spell_of = np.cumsum(~present)  # Frames on end share a number.
+    lasting = np.bincount(spell_of, present)[spell_of[others["frame"]]] >= _FEWEST_FRAMES
     others = others[lasting | (others["area"] >= _LARGE * height * width)]
     seen = np.concatenate([verdicts.objects, others])
     seen = seen[np.argsort(seen["frame"], kind="stable")]

@@ -3,11 +3,11 @@
 from itertools import product
 
 import numpy as np
-from scipy import ndimage
 
+from robustmf._video.objects.blobs import find_blobs
 from robustmf._video.objects.tuning import TUNING
 
-Rectangle = tuple[int, int, int, int]  # x, y, width, height
+Rectangle = list[int]  # x, y, width, height
 
 # Places are mapped on a grid with at most this many cells along the frame's longer side.
 _MAP_CELLS = 480
@@ -29,14 +29,12 @@ def in_fixtures(
     often = np.clip(TUNING.fixture_share * frames, TUNING.fewest_frames, TUNING.fixture_frames)
 
     fixed, fixtures = np.zeros(len(sightings), bool), []
-    for down, across in ndimage.find_objects(ndimage.label(frames_marked > often)[0]):
-        height = down.stop - down.start
-        near = np.flatnonzero((top >= down.start - height) & (bottom <= down.stop + height))
-        overhang = np.maximum(across.start - left[near], right[near] - across.stop)
+    places = find_blobs(frames_marked[None] > often)[["left", "top", "right", "bottom"]]
+    for x, y, x_stop, y_stop in places.tolist():
+        height = y_stop - y
+        near = np.flatnonzero((top >= y - height) & (bottom <= y_stop + height))
+        overhang = np.maximum(x - left[near], right[near] - x_stop)
         # A clock's slower digits stand on the same line as those that tick.
         fixed[near] |= overhang <= height * np.where(still[near], TUNING.line_length, 1)
-        x, y, width = across.start, down.start, across.stop - across.start
-        fixtures.append(
-            (round(cell * x), round(cell * y), round(cell * width), round(cell * height))
-        )
+        fixtures.append([round(cell * length) for length in (x, y, x_stop - x, height)])
     return fixed, fixtures

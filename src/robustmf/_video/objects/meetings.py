@@ -7,7 +7,6 @@ shape are known as well, and can be compared with those of the objects that went
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
@@ -51,6 +50,8 @@ def untangled(sightings: np.ndarray) -> np.ndarray:
     coming = _Ends.of(rows, exits, lasts[before + 1])
     leads_to = np.arange(len(before))
     for meeting in _meetings(rows, entries, exits):
+        from scipy.optimize import linear_sum_assignment  # Late, as in `best_pairs`.
+
         costs = _costs(going.take(meeting[:, None]), coming.take(meeting[None]))
         costs -= TUNING.first_impression * np.eye(len(meeting))
         leads_to[meeting] = meeting[linear_sum_assignment(costs)[1]]

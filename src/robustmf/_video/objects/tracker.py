@@ -4,12 +4,12 @@ from array import array
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from robustmf._video.objects.blobs import find_blobs
 from robustmf._video.objects.following import correct
 from robustmf._video.objects.lives import begin, keep_living, note_neighbours
 from robustmf._video.objects.matching import place_the_rest, predict
+from robustmf._video.objects.pairing import best_pairs
 from robustmf._video.objects.state import SIGHTING, TRACK
 from robustmf._video.objects.tuning import TUNING
 
@@ -48,10 +48,7 @@ class Tracker:
         if len(blobs) > TUNING.most_blobs:
             blobs = blobs[np.argsort(-blobs["area"], kind="stable")[: TUNING.most_blobs]]
         tracks = self._tracks
-        fits = predict(tracks, blobs, seconds)
-        matched, to = linear_sum_assignment(fits, maximize=True)
-        homes = np.full(len(tracks), -1)
-        homes[matched] = np.where(fits[matched, to] > 0, to, -1)
+        homes = best_pairs(predict(tracks, blobs, seconds))
         counts = place_the_rest(tracks, blobs, homes, TUNING.large * self.shape[0] * self.shape[1])
 
         spare = blobs[counts == 0]
