@@ -19,7 +19,6 @@ from robustmf._engine.backends import cluster_tiles
 from robustmf._engine.backends.cluster import on_cluster
 from robustmf._engine.backends.cluster_tiles import ClusterTiles, evened_out
 from robustmf._engine.backends.scaling import robust_scaling
-from robustmf._engine.backends.worker import packed
 from robustmf._engine.progress import listening
 from robustmf.cli import app
 
@@ -102,18 +101,6 @@ def test_no_worker_holds_all_that_is_gathered(client):
         whole = tiles.gather(lambda tile: tile.data)
     assert whole.shape == WIDE
     assert whole.nbytes / 4 < max(task["nbytes"] for task in stream.data) < whole.nbytes / 2
-
-
-def test_packing_copies_every_kind_of_array_into_one_allocation():
-    cells = np.arange(12.0).reshape(3, 4)
-    values = [{"a": cells, "b": (cells.T, cells[:0], cells[:, ::2] > 3), "c": None}] * 3
-    values.append({"larger": np.ones(1000)})
-    copies = list(packed(values, len(values)))
-    np.testing.assert_equal(copies, values)
-    first, second, third = (copy["a"].ctypes.data for copy in copies[:3])
-    assert third - second == second - first == 128 + 128 + 64
-    copies[0]["a"] += 1
-    assert copies[1]["a"][0, 0] == cells[0, 0] == 0
 
 
 def test_blocks_are_shared_evenly_and_stay_where_they_are():

@@ -5,6 +5,7 @@ No task changes its inputs, so Dask is free to spill a block, move it, or comput
 
 import pickle
 from collections.abc import Iterator
+from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,8 +13,8 @@ from typing import Any
 import numpy as np
 
 from robustmf._engine.backends.scaling import Scaling, robust_scaling
+from robustmf._engine.backends.threads import at_most_threads, single_threaded_blas
 from robustmf._engine.backends.tiles import Layout, Tile, add, add_up, cut_tiles
-from robustmf._engine.backends.worker import as_worker_task, packed, pickled_size
 
 
 @dataclass
@@ -38,12 +39,26 @@ class Passed:
         return len(self.states) * pickled_size(self.states[0]) + pickled_size(self.sums)
 
 
+@contextmanager
+def as_worker_task() -> Iterator[None]:
+    """Keep to one thread, since Dask already runs a task on each core."""
+    with at_most_threads(1), single_threaded_blas():
+        yield
+
+
+def pickled_size(value: Any) -> int:
+    """The bytes that `value` takes to send or to hold, found without copying its arrays."""
+    buffers: list[pickle.PickleBuffer] = []
+    rest = pickle.dumps(value, protocol=5, buffer_callback=buffers.append)
+    return len(rest) + sum(memoryview(buffer).nbytes for buffer in buffers)
+
+
 def cut_block(X: np.ndarray, start: int, layout: Layout, scaling: Scaling | None) -> Block:
     """Cut a stretch of the long axis into tiles. One of whole features finds its own scaling."""
     with as_worker_task():
         scaling = scaling or robust_scaling(X)
         tiles = cut_tiles(X, scaling, layout.tall, layout.tile_width(), 1, start)
-        return Block(list(packed(tiles, len(tiles))), scaling)
+        return Block(tiles, scaling)
 
 
 def scaling_of(block: Block) -> Scaling:
@@ -61,7 +76,7 @@ def run_pass(block: Block, before: Passed | None, message: bytes) -> Passed:
         return tile.state
 
     with as_worker_task():
-        states = list(packed(map(visit, _tiles(block, before)), len(block.tiles)))
+        states = list(map(visit, _tiles(block, before)))
     return Passed(states, sums)
 
 

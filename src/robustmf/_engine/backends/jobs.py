@@ -10,6 +10,7 @@ from contextvars import copy_context
 from itertools import chain, cycle, islice
 from typing import Any, NamedTuple, TypeVar
 
+from robustmf._engine.backends.blocks import as_worker_task, pickled_size
 from robustmf._engine.backends.cluster import (
     current_client,
     memory_per_thread,
@@ -18,7 +19,6 @@ from robustmf._engine.backends.cluster import (
     worker_slots,
 )
 from robustmf._engine.backends.threads import at_most_threads, thread_count
-from robustmf._engine.backends.worker import as_worker_task, pickled_size
 from robustmf._engine.progress import listening, report
 
 Result = TypeVar("Result")
