@@ -1,10 +1,12 @@
 """The manual's code runs, its links lead somewhere, and its reference is complete."""
 
+import doctest
 import re
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 import typer
 
@@ -52,3 +54,20 @@ def test_the_references_name_every_public_name_and_option():
     options = {p.opts[0] for c in commands for p in c.params if p.opts[0].startswith("--")}
     assert options
     assert [o for o in options if not named(o, cli) and not named(f"--no-{o[2:]}", cli)] == []
+
+
+def public_objects():
+    found = {name: getattr(robustmf, name) for name in robustmf.__all__}
+    found |= vars(robustmf.datasets)
+    return {name: value for name, value in found.items() if callable(value)}
+
+
+PUBLIC = public_objects()
+
+
+@pytest.mark.parametrize("name", [name for name in PUBLIC if ">>>" in (PUBLIC[name].__doc__ or "")])
+def test_the_examples_in_help_give_what_they_show(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    scope = {"robustmf": robustmf, "np": np, name: PUBLIC[name]}
+    examples = doctest.DocTestParser().get_doctest(PUBLIC[name].__doc__, scope, name, None, 0)
+    assert doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(examples).failed == 0

@@ -1,5 +1,6 @@
 """What the comparison methods promise beyond the contract that all models share."""
 
+import tracemalloc
 from functools import cache
 
 import numpy as np
@@ -130,3 +131,30 @@ def test_a_saved_model_splits_rows_as_before(name, tmp_path):
     fitted(name).save(tmp_path / "model.npz")
     loaded = robustmf.load(tmp_path / "model.npz")
     np.testing.assert_equal(loaded.decompose(X[:9]), fitted(name).decompose(X[:9]))
+
+
+@pytest.mark.parametrize(
+    ("parameters", "wanted"),
+    [
+        ({"n_components": 1.5}, r"'auto' or an int in \[0, inf\), not 1.5"),
+        ({"forgetting": 0}, r"a number in \(0, 1\], not 0"),
+        ({"tol": np.nan}, "a number"),
+        ({"penalty": np.inf}, "a number"),
+        ({"n_jobs": "all"}, "an int or None"),
+        ({"device": "gpu"}, "'cpu' or 'cuda'"),
+    ],
+)
+def test_a_wrong_parameter_is_named_with_what_it_may_be(parameters, wanted):
+    with pytest.raises(ValueError, match=f"'{next(iter(parameters))}' parameter of PRMF.*{wanted}"):
+        robustmf.PRMF(**parameters).fit(np.eye(3))
+
+
+@pytest.mark.parametrize("grid", [None, "matrix"])
+def test_the_memory_check_counts_what_a_fit_uses(grid):
+    X = robustmf.datasets.make_low_rank(40, 30_000, 2, random_state=0).matrix.astype(np.float32)
+    model = robustmf.RobustPCA(grid=grid, n_jobs=1, tol=1).fit(X)
+    tracemalloc.start()
+    model.fit(X)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert 0.6 < peak / (model._copies_needed() * X.nbytes) < 1

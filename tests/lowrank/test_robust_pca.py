@@ -226,3 +226,13 @@ def test_a_third_of_a_column_may_be_outliers():
     X, *_ = make_low_rank(600, 12, 2, outliers=0, random_state=0)
     X[::3, 0] = -999
     assert_array_equal(RobustPCA().fit(X).outlier_mask_[:, 0], X[:, 0] == -999)
+
+
+@pytest.mark.parametrize(
+    ("shape", "outliers"), [((300, 40), 0.35), ((60, 400), 0.35), ((300, 40), 0.42)]
+)
+def test_outliers_that_are_dense_in_every_column_stay_outliers(shape, outliers):
+    X, truth, mask = make_low_rank(*shape, 2, outliers=outliers, random_state=1)
+    model = RobustPCA().fit(X)
+    assert relative_error(model.low_rank_, truth) < 0.15
+    assert (model.outlier_mask_ == mask).mean() > 0.95

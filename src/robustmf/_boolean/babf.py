@@ -4,7 +4,6 @@ from numbers import Real
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.utils._param_validation import Interval
 
 from robustmf._boolean.base import COUNT, BooleanModel
 from robustmf._boolean.cells import Cells
@@ -15,6 +14,7 @@ from robustmf._engine.backends.jobs import job_map
 from robustmf._engine.backends.threads import thread_count
 from robustmf._engine.driver import Run
 from robustmf._engine.memory import require_memory
+from robustmf._engine.parameters import Interval
 
 CHANCE = Interval(Real, 0, 1, closed="neither")
 SECONDS_PER_MESSAGE = 5e-7

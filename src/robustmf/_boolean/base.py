@@ -12,7 +12,6 @@ from scipy.special import rel_entr
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, check_random_state
-from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
 from robustmf._boolean.cells import Cells
@@ -21,6 +20,7 @@ from robustmf._boolean.gibbs.posterior import Fit
 from robustmf._boolean.inputs import binary_cells
 from robustmf._engine.driver import Run
 from robustmf._engine.memory import require_memory
+from robustmf._engine.parameters import Interval, StrOptions, check_parameters
 from robustmf._engine.progress import progress_bars
 from robustmf._engine.rollback import all_or_nothing
 from robustmf._engine.state import fitted
@@ -77,7 +77,7 @@ class BooleanModel(
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Fit the model to X: bool or 0/1, dense or sparse, with NaN for a missing cell."""
-        self._validate_params()
+        check_parameters(self, self._parameter_constraints)
         with all_or_nothing(self):
             self._fit_matrix(X)
         return self

@@ -3,7 +3,6 @@
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.utils._param_validation import StrOptions
 
 from robustmf._boolean.base import COUNT, BooleanModel
 from robustmf._boolean.cells import Cells
@@ -11,6 +10,7 @@ from robustmf._boolean.gibbs import search
 from robustmf._boolean.gibbs.posterior import Fit
 from robustmf._engine.backends.jobs import job_map
 from robustmf._engine.driver import Run
+from robustmf._engine.parameters import StrOptions
 
 # A pattern is in doubt if a sweep would redraw this share of its rows, or of its columns.
 MOST_DOUBT = 0.1

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NamedTuple, TypeVar
 Record = TypeVar("Record", bound=type)
 
 # The classes that a saved file may name. Nothing else is ever built from a file.
-MODELS: dict[str, type["Stateful"]] = {}
+MODELS: dict[str, type] = {}
 RECORDS: dict[str, type] = {}
 
 

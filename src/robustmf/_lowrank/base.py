@@ -12,7 +12,6 @@ import pandas as pd
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, check_random_state
-from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_array, check_is_fitted
 
 from robustmf._engine.backends.cluster import is_lazy, on_cluster
@@ -22,11 +21,12 @@ from robustmf._engine.backends.scaling import Scaling
 from robustmf._engine.backends.threads import single_threaded_blas, thread_imap
 from robustmf._engine.backends.tiles import VECTOR, Layout, Tile, Tiles, cut
 from robustmf._engine.driver import Run
+from robustmf._engine.parameters import Interval, StrOptions, check_parameters
 from robustmf._engine.portable import Array, to_host
 from robustmf._engine.progress import progress_bars
 from robustmf._engine.rollback import all_or_nothing
 from robustmf._engine.state import fitted
-from robustmf._engine.types import Floats, Mask
+from robustmf._engine.types import Floats, Mask, MatrixLike
 from robustmf._engine.validation import float_type, real_matrix, require_local
 from robustmf._files.saving import SavedEstimator
 
@@ -34,9 +34,9 @@ from robustmf._files.saving import SavedEstimator
 class Decomposition(NamedTuple):
     """Three arrays shaped like the rows that were given; DataFrames if those were."""
 
-    low_rank: Any
-    outlier_score: Any
-    outlier_mask: Any
+    low_rank: Floats | pd.DataFrame
+    outlier_score: Floats | pd.DataFrame
+    outlier_mask: Mask | pd.DataFrame
 
 
 class LowRankModel(
@@ -57,7 +57,7 @@ class LowRankModel(
         "verbose": ["verbose"],
     }
     # Float32 copies of the matrix that a fit holds at its peak.
-    _working_copies: ClassVar[int] = 4
+    _working_copies: ClassVar[int] = 5
     # Whether `_fit` needs only passes over the tiles, and so can run on a cluster.
     _distributable: ClassVar[bool] = False
 
@@ -86,21 +86,21 @@ class LowRankModel(
         raise NotImplementedError
 
     def _project(self, tile: Tile) -> tuple[Array, Array, Array]:
-        """Fit each lane of a (features, samples) tile on its own, with no randomness.
+        """Fit each column of a (features, samples) tile on its own, with no randomness.
 
         Return coordinates (rank, samples), and outlier scores and mask shaped like the tile.
         """
         raise NotImplementedError
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: MatrixLike, y: object = None) -> Self:
         """Fit the model to X, samples x features, with NaN for a missing cell."""
-        self._validate_params()
+        check_parameters(self, self._parameter_constraints)
         with all_or_nothing(self):
             if is_lazy(X):
                 self._require_distributable(X)
-            X = real_matrix(self, X, reset=True)
-            self._check_rank(n_samples=X.shape[0], n_features=X.shape[1])
-            self._fit_checked(X)
+            matrix = real_matrix(self, X, reset=True)
+            self._check_rank(n_samples=matrix.shape[0], n_features=matrix.shape[1])
+            self._fit_checked(matrix)
         return self
 
     def _check_rank(self, **sizes: int) -> None:
@@ -112,7 +112,7 @@ class LowRankModel(
 
     def _fit_checked(self, X: Array) -> None:
         with progress_bars(bool(self.verbose)):
-            tiles = placed_tiles(X, self._device, self.n_jobs, self._working_copies)
+            tiles = placed_tiles(X, self._device, self.n_jobs, self._copies_needed())
             self._dtype = float_type(X).name
             self.center_, self.scale_, self._resolution = tiles.scaling
             self._fit(tiles)
@@ -122,26 +122,26 @@ class LowRankModel(
             self.__dict__.update(moved(vars(self), to_host))
 
     @property
-    def low_rank_(self) -> Array:
+    def low_rank_(self) -> Floats:
         """The structure in X's units, mean included and gaps filled. Built on each access."""
         check_is_fitted(self)
         return self._expand(self.coordinates_)
 
-    def transform(self, X: Any) -> Array:
+    def transform(self, X: MatrixLike) -> Floats:
         """Each row's coordinates along `components_`, unmoved by its outliers and gaps."""
         return self._project_rows(X, parts=1)[0]
 
-    def inverse_transform(self, X: Any) -> Array:
+    def inverse_transform(self, X: MatrixLike) -> Floats:
         """The rows that these coordinates stand for."""
         check_is_fitted(self)
-        X = X if is_lazy(X) else check_array(X, ensure_min_features=0)
-        if X.shape[-1] != self.n_components_:
+        coordinates: Array = X if is_lazy(X) else check_array(X, ensure_min_features=0)
+        if (width := coordinates.shape[-1]) != self.n_components_:
             raise ValueError(
-                f"X has {X.shape[-1]} columns, and the model has {self.n_components_} components"
+                f"X has {width} columns, and the model has {self.n_components_} components"
             )
-        return self._expand(X)
+        return self._expand(coordinates)
 
-    def decompose(self, X: Any) -> Decomposition:
+    def decompose(self, X: MatrixLike) -> Decomposition:
         """Split new rows into structure and outliers. The model does not change."""
         coordinates, score, mask = self._project_rows(X, parts=3)
         parts = [self.inverse_transform(coordinates), score, mask]
@@ -149,7 +149,7 @@ class LowRankModel(
             parts = [pd.DataFrame(part, X.index, X.columns) for part in parts]
         return Decomposition(*parts)
 
-    def score(self, X: Any, y: Any = None) -> float:
+    def score(self, X: MatrixLike, y: object = None) -> float:
         """How well each fifth of the cells of X is predicted from the rest of their rows.
 
         It is minus the mean of log(1 + |error|) in standard units: higher is better, outliers
@@ -225,6 +225,9 @@ class LowRankModel(
         from robustmf._engine.backends.lazy_rows import expand
 
         return expand(coordinates, self.components_, self.mean_)
+
+    def _copies_needed(self) -> int:
+        return self._working_copies
 
     def _require_distributable(self, X: Array) -> None:
         if not self._distributable:

@@ -38,6 +38,11 @@ def make_low_rank(
         the diagonal, as an object leaves that moves one pixel a frame.
     noise : the standard deviation of the Gaussian noise, as a share of the product's.
     missing : the share of cells that are NaN.
+
+    Examples
+    --------
+    >>> robustmf.datasets.make_low_rank(30, 8, rank=2, random_state=0).matrix.shape
+    (30, 8)
     """
     for name, share in (("outliers", outliers), ("missing", missing)):
         if not 0 <= share <= 1:
@@ -72,6 +77,12 @@ def add_noise(
         "gaussian"; or "salt-and-pepper".
     amount : the standard deviation at white, as a share of white. For salt and pepper, the share
         of the values that turn black or white.
+
+    Examples
+    --------
+    >>> grey = np.full((50, 50), 128, np.uint8)
+    >>> robustmf.datasets.add_noise(grey, "salt-and-pepper", random_state=0).max().item()
+    255
     """
     if pictures.dtype.kind != "u":
         raise ValueError(f"pictures must be unsigned integers, not {pictures.dtype}")

@@ -10,7 +10,6 @@ from contextvars import ContextVar
 from functools import cache, wraps
 from typing import Any, TypeVar, cast
 
-import joblib
 import scipy.linalg  # noqa: F401  (loads SciPy's BLAS before the controller looks for it)
 from threadpoolctl import ThreadpoolController
 
@@ -152,4 +151,8 @@ class EntryPoints:
         super().__init_subclass__(**options)
 
 
-_cores = cache(joblib.cpu_count)
+@cache
+def _cores() -> int:
+    import joblib  # It is slow to import, and one thread does not need it.
+
+    return joblib.cpu_count()

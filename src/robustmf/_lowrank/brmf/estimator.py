@@ -7,12 +7,12 @@ from os import PathLike
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import check_is_fitted
 
 from robustmf._engine.backends.tiles import Tile, Tiles
 from robustmf._engine.field import lattice_shape
 from robustmf._engine.least_squares import Factor
+from robustmf._engine.parameters import Interval
 from robustmf._engine.portable import Array, like, to_host
 from robustmf._engine.state import fitted
 from robustmf._engine.types import Floats, Grid, Seed

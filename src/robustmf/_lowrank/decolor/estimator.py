@@ -2,17 +2,17 @@
 
 import math
 from numbers import Real
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import numpy as np
-from sklearn.utils._param_validation import Interval, StrOptions
 
 from robustmf._engine.backends.tiles import Tile, Tiles
 from robustmf._engine.driver import iterate
 from robustmf._engine.field import lattice_shape
 from robustmf._engine.least_squares import Factor
+from robustmf._engine.parameters import Interval, StrOptions
 from robustmf._engine.state import fitted
-from robustmf._engine.types import Floats
+from robustmf._engine.types import Floats, Grid, Seed
 from robustmf._lowrank import cooling
 from robustmf._lowrank.base import LowRankModel
 from robustmf._lowrank.decolor.solver import Links, Solver, Tuning
@@ -41,6 +41,13 @@ class DECOLOR(LowRankModel):
         Stop when a round moves the fit by less than `tol` times the noise.
     random_state, n_jobs, verbose
         As in `RobustPCA`. The main loop runs on one thread.
+
+    Examples
+    --------
+    >>> X, truth, outliers = robustmf.datasets.make_low_rank(100, 100, 3, band=20, random_state=0)
+    >>> model = robustmf.DECOLOR().fit(X)
+    >>> robustmf.metrics.f_measure(model.outlier_mask_, outliers) > 0.9
+    True
     """
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
@@ -59,13 +66,13 @@ class DECOLOR(LowRankModel):
 
     def __init__(
         self,
-        n_components: int | str = "auto",
+        n_components: int | Literal["auto"] = "auto",
         *,
-        grid: Any = "matrix",
-        smoothness: float | str = "auto",
+        grid: Grid = "matrix",
+        smoothness: float | Literal["auto"] = "auto",
         max_iter: int = 200,
         tol: float = 0.01,
-        random_state: Any = 0,
+        random_state: Seed = 0,
         n_jobs: int | None = None,
         verbose: bool = False,
     ) -> None:

@@ -2,17 +2,18 @@
 
 import math
 from numbers import Real
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
-from sklearn.utils._param_validation import Interval, StrOptions
 
 from robustmf._engine.backends.scaling import Scaling
 from robustmf._engine.backends.tiles import Tile, Tiles, cut
 from robustmf._engine.least_squares import Factor
+from robustmf._engine.parameters import Interval, StrOptions, check_parameters
 from robustmf._engine.portable import Array, to_host
 from robustmf._engine.rollback import all_or_nothing
 from robustmf._engine.state import fitted
+from robustmf._engine.types import MatrixLike, Seed
 from robustmf._engine.validation import real_matrix, require_local
 from robustmf._lowrank import cooling, flags
 from robustmf._lowrank.flagged import FlaggedModel
@@ -39,6 +40,15 @@ class PRMF(FlaggedModel):
         EM stops when the objective falls by less than `tol` of the residuals' size.
     random_state, n_jobs, device, verbose
         As in `RobustPCA`.
+
+    Examples
+    --------
+    >>> X, truth, outliers = robustmf.datasets.make_low_rank(200, 60, 3, random_state=0)
+    >>> model = robustmf.PRMF(3).fit(X)
+    >>> robustmf.metrics.relative_error(model.low_rank_, truth) < 0.1
+    True
+    >>> model.partial_fit(X[:20]).n_samples_seen_
+    220
     """
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
@@ -56,13 +66,13 @@ class PRMF(FlaggedModel):
 
     def __init__(
         self,
-        n_components: int | str = "auto",
+        n_components: int | Literal["auto"] = "auto",
         *,
-        penalty: float | str = "auto",
+        penalty: float | Literal["auto"] = "auto",
         forgetting: float = 0.98,
         max_iter: int = 300,
         tol: float = 1e-4,
-        random_state: Any = 0,
+        random_state: Seed = 0,
         n_jobs: int | None = None,
         device: str = "cpu",
         verbose: bool = False,
@@ -77,14 +87,14 @@ class PRMF(FlaggedModel):
         self.device = device
         self.verbose = verbose
 
-    def partial_fit(self, X: Any, y: Any = None) -> Self:
+    def partial_fit(self, X: MatrixLike, y: object = None) -> Self:
         """Learn from the next rows of a stream, on the CPU, in memory that does not grow.
 
         `low_rank_`, `coordinates_` and the outliers then describe these rows alone. The first 50
         rows, or the first call if it has more, settle the rank and the units. A call that fails
         leaves the model as it was.
         """
-        self._validate_params()
+        check_parameters(self, self._parameter_constraints)
         require_local(self, X, "partial_fit")
         if self.device == "cuda":
             raise ValueError("partial_fit runs on the CPU; use device='cpu'")

@@ -35,5 +35,7 @@ class LateFeatures(NamedTuple):
             parts[:, self.features[active]] = robust_scaling(latest[:, active])
         changed = np.flatnonzero((parts != scaling).any(axis=0))
         left = moves < Tuning.first_rows
-        still = self._make((self.features[left], latest[:, left], moves[left]))
+        still = self._replace(
+            features=self.features[left], latest=latest[:, left], moves=moves[left]
+        )
         return still, Scaling(*parts), changed

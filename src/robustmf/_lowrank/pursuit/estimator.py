@@ -3,15 +3,17 @@
 import math
 from functools import partial
 from numbers import Real
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import numpy as np
-from sklearn.utils._param_validation import Interval, StrOptions
+from numpy.typing import ArrayLike
 
 from robustmf._engine.backends.scaling import robust_scaling
 from robustmf._engine.backends.tiles import Tile, Tiles
 from robustmf._engine.driver import iterate
+from robustmf._engine.parameters import Interval, StrOptions
 from robustmf._engine.state import fitted
+from robustmf._engine.types import Seed
 from robustmf._lowrank.pilot import Pilot, noise_peak, pilot_fit
 from robustmf._lowrank.pursuit import solver as pursuit
 from robustmf._lowrank.whole_matrix import ResidualScoredModel, whole_matrix
@@ -34,6 +36,13 @@ class PCP(ResidualScoredModel):
         Stop when the optimality conditions hold to about this relative error.
     random_state, n_jobs, verbose
         As in `RobustPCA`. The main loop runs on one thread.
+
+    Examples
+    --------
+    >>> X, truth, outliers = robustmf.datasets.make_low_rank(200, 60, 3, random_state=0)
+    >>> model = robustmf.PCP().fit(X)
+    >>> robustmf.metrics.relative_error(model.low_rank_, truth) < 0.1
+    True
     """
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
@@ -50,10 +59,10 @@ class PCP(ResidualScoredModel):
     def __init__(
         self,
         *,
-        sparsity: float | str = "auto",
+        sparsity: float | Literal["auto"] = "auto",
         max_iter: int = 500,
         tol: float = 0.01,
-        random_state: Any = 0,
+        random_state: Seed = 0,
         n_jobs: int | None = None,
         verbose: bool = False,
     ) -> None:
@@ -131,6 +140,12 @@ class SPCP(PCP):
         estimates it.
 
     The other parameters are those of `PCP`.
+
+    Examples
+    --------
+    >>> X, truth, outliers = robustmf.datasets.make_low_rank(200, 60, 3, random_state=0)
+    >>> robustmf.SPCP().fit(X).n_components_ < robustmf.PCP().fit(X).n_components_
+    True
     """
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
@@ -141,11 +156,11 @@ class SPCP(PCP):
     def __init__(
         self,
         *,
-        noise: Any = "auto",
-        sparsity: float | str = "auto",
+        noise: ArrayLike = "auto",
+        sparsity: float | Literal["auto"] = "auto",
         max_iter: int = 500,
         tol: float = 0.01,
-        random_state: Any = 0,
+        random_state: Seed = 0,
         n_jobs: int | None = None,
         verbose: bool = False,
     ) -> None:
@@ -161,7 +176,7 @@ class SPCP(PCP):
 
     def _noise_term(self, pilot: Pilot, data: np.ndarray) -> tuple[np.ndarray, float]:
         if not isinstance(self.noise, str):
-            given = np.asarray(self.noise, float)
+            given: np.ndarray = np.asarray(self.noise, float)
             if given.shape not in ((), self.scale_.shape) or not (given > 0).all():
                 raise ValueError(
                     f"noise must be one positive number or {len(self.scale_)}, one for each "

@@ -1,6 +1,6 @@
 """The default model for real-valued data."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from robustmf._engine.field import lattice_shape
 from robustmf._engine.least_squares import Factor
 from robustmf._engine.portable import Array
 from robustmf._engine.state import fitted
+from robustmf._engine.types import Grid, Seed
 from robustmf._lowrank.base import LowRankModel
 from robustmf._lowrank.robust_pca.fit import Solver
 from robustmf._lowrank.robust_pca.project import for_new_rows, project
@@ -33,6 +34,17 @@ class RobustPCA(LowRankModel):
     device : "cpu" or "cuda"
     verbose : bool
         Show a progress bar.
+
+    Examples
+    --------
+    >>> X, truth, outliers = robustmf.datasets.make_low_rank(200, 60, 3, random_state=0)
+    >>> model = robustmf.RobustPCA().fit(X)
+    >>> model.n_components_
+    3
+    >>> robustmf.metrics.f_measure(model.outlier_mask_, outliers) > 0.9
+    True
+    >>> model.decompose(X[:5]).low_rank.shape
+    (5, 60)
     """
 
     _distributable = True
@@ -44,12 +56,12 @@ class RobustPCA(LowRankModel):
 
     def __init__(
         self,
-        n_components: int | str = "auto",
+        n_components: int | Literal["auto"] = "auto",
         *,
-        grid: Any = None,
+        grid: Grid = None,
         max_iter: int = 200,
         tol: float = 0.02,
-        random_state: Any = 0,
+        random_state: Seed = 0,
         n_jobs: int | None = None,
         device: str = "cpu",
         verbose: bool = False,
@@ -62,6 +74,10 @@ class RobustPCA(LowRankModel):
         self.n_jobs = n_jobs
         self.device = device
         self.verbose = verbose
+
+    def _copies_needed(self) -> int:
+        """A field adds each cell's log-odds and its neighbours' pull, the old and the new."""
+        return self._working_copies + 4 * (self.grid is not None)
 
     def _fit(self, tiles: Tiles) -> None:
         lattice = lattice_shape(self.grid, tiles.layout)

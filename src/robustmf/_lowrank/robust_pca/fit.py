@@ -110,11 +110,13 @@ class Solver:
         waited = max(state.search.sweeps_since, state.sweeps - 3 * Tuning.patience)
         pool = state.pool._replace(
             step=Tuning.damping ** max(waited - Tuning.patience, 0),
-            crowded=1.0 if self.lattice else Tuning.crowded_share,
+            rate=None if self.lattice else state.rate,
+            settled=settling or state.sweeps >= Tuning.patience,
         )
         state = self._sweep(replace(state, pool=pool))
+        unfinished = self._may_grow(state) or state.pool.too_narrow
         return state, {
-            "change": max(state.change, 2 * self.tol * self._may_grow(state)),
+            "change": max(state.change, 2 * self.tol * unfinished),
             "rank": state.rank,
             "noise": math.sqrt(state.pool.typical),
             "outlier_rate": state.rate,

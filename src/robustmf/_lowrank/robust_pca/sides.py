@@ -39,8 +39,9 @@ class Pool(NamedTuple):
     fall: float = 1.0  # `typical` over its value a sweep before
     sample_dof: float = Tuning.first_sample_dof  # of the factors' prior: large if samples are alike
     step: float = 1.0  # the share of the next update that is taken
-    # The highest share of outliers that a feature may have; 1 with a grid.
-    crowded: float = 1.0
+    rate: float | None = None  # of outliers; None on a grid, where a feature may have any share
+    too_narrow: bool = False  # whether some feature's noise is
+    settled: bool = False  # Until the fit is, a feature's outliers may be a passing misfit.
 
 
 @dataclass(frozen=True)
@@ -116,25 +117,35 @@ class Features(Side):
     def revised(self, pool: Pool) -> tuple[Self, Array]:
         """MacKay's update: squared residuals over the degrees of freedom that the fit left them."""
         assert self.tally is not None
-        share = self.outlier_share()
-        widening = (share > pool.crowded) | (self.widening & (share > Tuning.cleared_share))
+        narrow = self._too_narrow(pool.rate)
+        widening = narrow & (self.widening | pool.settled)
         floor = np.where(widening, Tuning.widening * self.noise, self.floor)
         least = np.maximum(floor, max(Tuning.least_noise, Tuning.least_share_of_mean * pool.mean))
         squares = self.noise * self.tally.squares
         target = pooled_noise(squares, self.tally.freedom, pool.typical, Tuning.pooled_cells, least)
         noise = np.maximum(self._towards(target, pool.step), floor)
-        terms = np.ones_like(noise), noise, np.log(noise), widening, np.log(noise / self.noise) ** 2
+        terms = np.ones_like(noise), noise, np.log(noise), narrow, np.log(noise / self.noise) ** 2
         sums = np.stack(terms).sum(axis=1, dtype=np.float64)
         return replace(self, noise=noise, floor=floor, widening=widening), sums
 
     @staticmethod
     def pooled(pool: Pool, sums: Array) -> Pool:
-        count, total, logs, *_ = to_host(sums).tolist()
+        count, total, logs, narrow, _ = to_host(sums).tolist()
         typical = math.exp(logs / count)
-        return pool._replace(mean=total / count, typical=typical, fall=typical / pool.typical)
+        fall = typical / pool.typical
+        return pool._replace(mean=total / count, typical=typical, fall=fall, too_narrow=narrow > 0)
 
     def with_level(self, level: float) -> Self:
         return replace(self, noise=np.full_like(self.noise, level))
+
+    def _too_narrow(self, rate: float | None) -> Array:
+        """Most of a feature cannot be outliers: whatever they have in common is its noise."""
+        share = self.outlier_share()
+        if rate is None:
+            return np.zeros_like(share, bool)
+        crowded = share > min(max(Tuning.crowded_share, rate + Tuning.crowded_margin), 0.5)
+        uncleared = (share > 2 * rate + Tuning.cleared_margin) & (self.noise < Tuning.widest)
+        return crowded | (self.widening & uncleared)
 
 
 @dataclass(frozen=True)

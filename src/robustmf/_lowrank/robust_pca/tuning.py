@@ -18,9 +18,12 @@ class Tuning:
     # No noise variance is below the first, nor below the second share of their mean: float32
     # normal equations cannot mix features that differ by much more.
     least_noise, least_share_of_mean = 1e-7, 1e-3
-    # A feature with more than the first share of outliers has fitted its noise to a few tied
-    # values. Its variance grows by this factor a sweep, until the share is under the second.
-    crowded_share, widening, cleared_share = 0.45, 3.0, 0.05
+    # A feature whose share of outliers is this high, or the overall rate's and this margin if that
+    # is still under a half, has fitted its noise to a few tied values or to one end of its range.
+    crowded_share, crowded_margin = 0.45, 0.15
+    # Its variance then grows by this factor a sweep. It goes on to the feature's whole spread, up
+    # to this variance, while its share is this far above twice the overall rate.
+    widening, widest, cleared_margin = 3.0, 9.0, 0.03
 
     # A sample's noise factor excuses residuals up to this many times the usual variance. Beyond
     # that the sample fits nowhere, and its cells are outliers.

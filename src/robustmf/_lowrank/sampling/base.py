@@ -10,11 +10,11 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy.special import stdtrit
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
 from robustmf._engine.backends.tiles import Tiles
 from robustmf._engine.field import lattice_shape
+from robustmf._engine.parameters import Interval, StrOptions
 from robustmf._engine.portable import Array
 from robustmf._engine.state import fitted
 from robustmf._engine.types import Floats, Grid

@@ -1,6 +1,6 @@
 """Variational Bayesian low-rank estimation."""
 
-from typing import Any
+from typing import Literal
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from robustmf._engine.backends.tiles import Tile, Tiles
 from robustmf._engine.driver import iterate
 from robustmf._engine.least_squares import Factor
 from robustmf._engine.state import fitted
+from robustmf._engine.types import Seed
 from robustmf._lowrank import cooling
 from robustmf._lowrank.pilot import pilot_fit
 from robustmf._lowrank.rough import rough_fit
@@ -29,6 +30,12 @@ class VBLR(ResidualScoredModel):
         Stop when a sweep moves the fit by less than `tol` times the noise.
     random_state, n_jobs, verbose
         As in `RobustPCA`. The main loop runs on one thread.
+
+    Examples
+    --------
+    >>> X, truth, outliers = robustmf.datasets.make_low_rank(200, 60, 3, random_state=0)
+    >>> robustmf.VBLR().fit(X).n_components_
+    3
     """
 
     _precisions: np.ndarray = fitted("The prior precision of each coordinate of a new row.")
@@ -36,11 +43,11 @@ class VBLR(ResidualScoredModel):
 
     def __init__(
         self,
-        n_components: int | str = "auto",
+        n_components: int | Literal["auto"] = "auto",
         *,
         max_iter: int = 500,
         tol: float = 0.003,
-        random_state: Any = 0,
+        random_state: Seed = 0,
         n_jobs: int | None = None,
         verbose: bool = False,
     ) -> None:
