@@ -75,10 +75,11 @@ def test_cell_draws_settle_on_the_posterior_of_the_variance(prior, residual):
 @pytest.mark.parametrize("p", [-0.5, 2.0])
 def test_missing_and_wild_cells_get_finite_weights(p):
     data = np.tile(np.float32([[np.nan], [0], [1e-30], [2e6]]), 500)
-    weights, weighted = settled_weights(data, GIG(p, 2e-6, 1e4), 20), np.zeros_like(data)
-    draw_weights(weights, Tile(0, data, None), weighted, GIG(p, 2e-6, 1e4), 1e-7, Stream(0, 0, 0))
+    prior, fitted = GIG(p, 2e-6, 1e4), np.zeros_like(data)
+    weights = settled_weights(data, prior, 20)
+    weighted = draw_weights(weights, Tile(0, data, None), fitted, prior, 1e-3, Stream(0, 0, 0))
     assert (weights[0] == 0).all()
-    assert ((weights[1:] > 0) & (weights[1:] < np.inf)).all()
+    assert ((weights[1:] > 0) & (weights[1:] <= 1e3)).all()
     np.testing.assert_array_equal(weighted, weights * np.nan_to_num(data))
 
 

@@ -107,7 +107,7 @@ def test_sweeps_keep_the_joint_distribution(tall):
     ("name", "fault"),
     [
         ("standard_normal", lambda right: lambda *given: 0.7 * right(*given)),
-        ("quiet_log_odds", lambda right: lambda *given: right(*given) + 0.5),
+        ("log_odds_at_zero", lambda right: lambda *given: right(*given) + 0.5),
         ("expit", lambda right: lambda log_odds: right(log_odds + 1)),
         ("weighted", lambda right: lambda weights, data: right(weights, np.nan_to_num(data))),
     ],
@@ -122,7 +122,7 @@ def test_cells_are_drawn_from_their_conditional():
     noise, slab, rate, count = 0.5, 2.0, 0.3, 20_000
     residuals = np.array([0.0, -1.5, 3.0, np.nan])
     data = np.repeat(residuals[:, None] + 1, count, axis=1).astype(np.float32)
-    quiet = brpca.quiet_log_odds(noise, slab, rate)
+    quiet = brpca.log_odds_at_zero(noise, slab, rate)
     rows, lanes = np.tile([[2 * noise], [quiet - 2]], 4), np.tile([[0.5], [1]], count)
     drawn = np.empty((4, *data.shape), np.float32)
     terms = rows.astype(np.float32), lanes.astype(np.float32), np.ones_like(data), np.float32(slab)

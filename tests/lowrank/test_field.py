@@ -5,10 +5,9 @@ from reference.brmf import metropolis_turn, square_field_means
 from robustmf._engine.backends.scaling import Scaling
 from robustmf._engine.backends.tiles import Tiles
 from robustmf._engine.field import lattice_shape
-from robustmf._engine.least_squares import Prior
+from robustmf._engine.least_squares import Factor, Prior
 from robustmf._engine.math.random import Stream
 from robustmf._engine.math.random_arrays import standard_uniform
-from robustmf._lowrank.alternating import Known
 from robustmf._lowrank.brmf.gibbs import GIG, Shared
 from robustmf._lowrank.brmf.lattice import Lattice
 from robustmf._lowrank.brmf.markov import MarkovGibbs
@@ -33,10 +32,11 @@ def largest_gap_from_quadrature(alpha, spoil=lambda lattice: lattice):
     sampler = MarkovGibbs(0, PRIOR, alpha=alpha, lattice=spoil(Lattice.of(X.shape, tiles)))
     tiles.sum(clear)
     state = sampler.start(tiles, Stream(0, 0, 0))
-    known = Known.of(np.zeros((1, len(X)), np.float32), Prior.independent(np.ones(1)))
+    short = np.zeros((1, len(X)), np.float32)
+    known = short, Factor(short).second_moments(), Prior.independent(np.ones(1))
     recorder = Recorder(0, Probes.choose(tiles.layout, 0))
     for sweep in range(150):
-        sampler._sweep_tiles(tiles, state, Shared(known, Stream(0, 0, sweep), recorder))
+        sampler._sweep_tiles(tiles, state, Shared(*known, Stream(0, 0, sweep), recorder))
     weights = tiles.cells(lambda tile: tile.state["weights"])
     logs = [-np.log(weights[i::3, j::3]).ravel() for i in (0, 1) for j in (0, 1)]
     figures = np.array([*logs, abs(logs[0] - logs[1])])
@@ -52,7 +52,7 @@ def test_the_field_has_the_distribution_that_quadrature_gives(alpha):
 def test_the_test_catches_a_field_that_looks_only_up_and_left():
     def up_and_left(lattice):
         rows = tuple(marks & ~0b0010 for marks in lattice.row_marks)
-        return lattice._replace(row_marks=rows, lane_marks=lattice.lane_marks & ~0b1000)
+        return lattice._replace(row_marks=rows, column_marks=lattice.column_marks & ~0b1000)
 
     assert largest_gap_from_quadrature(0.5, up_and_left) > 5 * LIMIT
 

@@ -21,17 +21,17 @@ LIMIT = 4.0
 NO_PROBES = Probes(np.zeros(0, int), np.zeros(0, int))
 
 
-def figures(short, lanes, variances, data):
+def figures(short, long, variances, data):
     """Bounded or logarithmic, since the priors have no moments."""
-    product = short.T @ lanes
+    product = short.T @ long
     standard = ((data - product) ** 2 / variances).ravel()[1:]
     return [
         np.log(abs(short[1:])).mean(),
-        np.log(abs(lanes[1:])).mean(),
+        np.log(abs(long[1:])).mean(),
         np.log(abs(product)).mean(),
         np.log(np.ptp(short[1:], axis=1)).mean(),
-        np.log(np.ptp(lanes[1:], axis=1)).mean(),
-        np.log(abs(short[0] @ short[0] * lanes[0] @ lanes[0])),
+        np.log(np.ptp(long[1:], axis=1)).mean(),
+        np.log(abs(short[0] @ short[0] * long[0] @ long[0])),
         np.log(variances.ravel()[1:]).mean(),
         np.minimum(standard, 9).mean(),
     ]
@@ -45,18 +45,18 @@ def largest_drift(prior, tall, chains, sampled_prior=None):
     for chain, variances in enumerate(draw_variances(rng, (chains, SHORT, LONG), *prior)):
         samples = np.vstack([np.ones(shape[0]), draw_factor(rng, RANK, shape[0])])
         features = np.vstack([rng.normal(0, 10, shape[1]), draw_factor(rng, RANK, shape[1])])
-        short, lanes = map(np.float32, tiles.layout.orient(samples, features))
-        state = {"short": short, **Scatter.of(lanes.astype(float))._asdict()}
-        tile.state = {"lanes": lanes, "weights": np.float32(1 / variances)}
+        short, long = map(np.float32, tiles.layout.orient(samples, features))
+        state = {"short": short, **Scatter.of(long.astype(float))._asdict()}
+        tile.state = {"long": long, "weights": np.float32(1 / variances)}
         for sweep in range(SWEEPS):
-            tile.data = np.float32(rng.normal(short.T @ lanes, np.sqrt(variances)))
+            tile.data = np.float32(rng.normal(short.T @ long, np.sqrt(variances)))
             tile.data[0, 0] = np.nan
             if sweep == 0:
-                before = figures(short, lanes, variances, tile.data)
+                before = figures(short, long, variances, tile.data)
             state = sampler.sweep(tiles, state, Stream(0, chain, sweep), Recorder(0, NO_PROBES))[0]
-            short, lanes = state["short"], tile.state["lanes"]
+            short, long = state["short"], tile.state["long"]
             variances = 1 / np.maximum(tile.state["weights"], 1e-20)
-        drifts.append(np.subtract(figures(short, lanes, variances, tile.data), before))
+        drifts.append(np.subtract(figures(short, long, variances, tile.data), before))
     return abs(np.mean(drifts, axis=0) / np.std(drifts, axis=0)).max() * np.sqrt(chains)
 
 

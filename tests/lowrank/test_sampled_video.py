@@ -82,3 +82,24 @@ def test_gaps_wild_cells_and_each_channels_units_do_not_matter(model, shape):
 def test_an_empty_scene_is_not_marked(model):
     frames = make_video(30, 16, 16, n_objects=0, ripple=False, color=False, random_state=0).frames
     assert fitted(model, frames)[2].mean() < 1e-3
+
+
+@pytest.mark.parametrize("surround", ["black bars", "a dark room"])
+def test_a_lamp_is_background_though_much_of_the_picture_stays_dark(surround):
+    clip = make_video(40, 20, 24, n_objects=0, ripple=False, color=False, random_state=0)
+    frames = clip.background * np.where(np.arange(40) < 28, 0.5, 1)[:, None, None]
+    frames[:, :, :10] *= 0.05
+    frames += np.random.default_rng(0).normal(size=frames.shape)
+    if surround == "black bars":
+        frames[:, :, :10] = 0
+    assert fitted(BRMF, frames)[2].mean() < 0.01
+
+
+@every
+@pytest.mark.parametrize("texture", [0, 30], ids=["blank", "textured"])
+def test_an_animation_without_noise_is_separated_exactly(model, texture):
+    scene = np.rint(100 + texture * np.random.default_rng(0).normal(size=(10, 30)))
+    mask = np.zeros((26, 10, 30), bool)
+    for frame in range(26):
+        mask[frame, 1:9, frame : frame + 4] = True
+    assert f_measure(fitted(model, np.where(mask, 255, scene))[2], mask) > 0.99

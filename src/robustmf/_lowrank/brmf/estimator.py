@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import partial
 from numbers import Real
 from os import PathLike
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
@@ -30,20 +30,17 @@ from robustmf._lowrank.sampling.moments import forget, posterior_mean, posterior
 from robustmf._lowrank.sampling.video import Video
 
 
-class Tuning(NamedTuple):
+class Tuning:
     # The least noise variance, in standard units. An exact fit too needs one for its prior.
-    least_noise: float = 1e-5
+    least_noise = 1e-5
     # The least τ, over the noise variance. The prior puts one cell in 3,000 under it, and a heavier
     # cell can drown the rest of its row or column in float32 normal equations.
-    least_variance: float = 1e-3
+    least_variance = 1e-3
     # The noise variance that a video's prior assumes, over the measured one. The authors' is wide
     # too. A narrow one makes the fit of an object worth so much that spare components find it.
-    video_noise: float = 20.0
+    video_noise = 20.0
     # Less with the field, which holds the τ at about three times the level that lone cells take.
-    video_noise_in_field: float = 7.0
-
-
-TUNING = Tuning()
+    video_noise_in_field = 7.0
 
 
 class BRMF(SampledModel):
@@ -140,21 +137,21 @@ class BRMF(SampledModel):
         rank = self._requested_rank()
         if clip is None:
             found, variances = quick_fit(tiles, seed, lattice_shape(self.grid, tiles.layout), rank)
-            noise = max(flags.geometric_mean(variances), TUNING.least_noise)
+            noise = max(flags.geometric_mean(variances), Tuning.least_noise)
             return self._gibbs(found if rank is None else rank, noise)
 
         def for_video(tiles: Tiles, rank: int) -> Gibbs:
-            sampler = self._gibbs(rank, TUNING.video_noise)
+            sampler = self._gibbs(rank, Tuning.video_noise)
             return replace(sampler, start_view=clip.without_objects(tiles.layout))
 
-        return for_video(
-            tiles, clip.rank_without_objects(for_video, seed) if rank is None else rank
-        )
+        if rank is None:
+            rank = clip.rank_without_objects(for_video, seed)
+        return for_video(tiles, rank)
 
     def _gibbs(self, rank: int, noise: float) -> Gibbs:
         """The sampler whose prior is in units of this `noise` variance."""
         prior = GIG(float(self.p), self.a * noise, self.b / noise)
-        return Gibbs(rank, prior, TUNING.least_variance * noise)
+        return Gibbs(rank, prior, Tuning.least_variance * noise)
 
     def _score_outliers(self, tiles: Tiles, clip: Video | None) -> None:
         if clip is None:
@@ -269,7 +266,7 @@ class MBRMF(BRMF):
         assert shape is not None
         plain = super()._sampler(tiles, seed, clip)
         if clip:
-            noise = TUNING.video_noise_in_field
+            noise = Tuning.video_noise_in_field
             narrower = self._gibbs(plain.rank, noise)
             plain = replace(narrower, start_view=plain.start_view, start_variance=noise)
         return MarkovGibbs(**vars(plain), alpha=self.alpha, lattice=Lattice.of(shape, tiles))

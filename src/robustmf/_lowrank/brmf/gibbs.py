@@ -7,21 +7,22 @@ import numpy as np
 
 from robustmf._engine.backends.tiles import Tile, Tiles
 from robustmf._engine.driver import Record
-from robustmf._engine.least_squares import Equations, solve
+from robustmf._engine.least_squares import Equations, Factor, Prior, equations, solve
 from robustmf._engine.math.random import Stream
 from robustmf._engine.math.random_arrays import standard_normal
 from robustmf._engine.portable import Array, to_host
+from robustmf._engine.scratch import scratch
 from robustmf._engine.spectral import View
-from robustmf._lowrank.alternating import Known, product, spectral_start, update_lanes
 from robustmf._lowrank.brmf import variances
 from robustmf._lowrank.brmf.hyperprior import Scatter, draw_prior
 from robustmf._lowrank.sampling.moments import Arrays, Recorder
+from robustmf._lowrank.sampling.start import spectral_start
 
 # The uses of random numbers within a sweep.
-VARIANCES, LANES, SHORT, BLACK, WHITE = range(5)
+VARIANCES, LONG, SHORT, BLACK, WHITE = range(5)
 # Chains start this far apart, as a share of the signal, so that their agreement means something.
 _JITTER = 0.3
-_MONITORED_LANES = 32
+_MONITORED_COLUMNS = 32
 
 
 class GIG(NamedTuple):
@@ -35,7 +36,9 @@ class GIG(NamedTuple):
 class Shared(NamedTuple):
     """What all the tiles share in a sweep."""
 
-    known: Known
+    short: Array  # the short side's factor
+    moments: Array  # its second moments
+    long_prior: Prior
     stream: Stream
     recorder: Recorder
 
@@ -47,7 +50,7 @@ class Sums(NamedTuple):
 
 class Monitor(NamedTuple):
     probes: Array
-    misfit: float  # the mean residual of the first few lanes, none counted above 1
+    misfit: float  # the mean residual of the first few columns, none counted above 1
 
 
 @dataclass(frozen=True)
@@ -66,7 +69,7 @@ class Gibbs:
         return {
             "short": short,
             **self._start_cells(tiles, short),
-            **_on_host(tiles.sum(_lane_scatter)),
+            **_on_host(tiles.sum(_long_scatter)),
         }
 
     def sweep(
@@ -74,8 +77,9 @@ class Gibbs:
     ) -> tuple[Arrays, Record, Array]:
         layout, short, rng = tiles.layout, state["short"], stream.generator()
         short_prior = draw_prior(*Scatter.of(to_host(short).astype(float)), layout.short, rng)
-        lane_prior = draw_prior(state["total"], state["outer"], layout.long, rng)
-        shared = Shared(Known.of(short, lane_prior.with_intercept(layout.tall)), stream, recorder)
+        long_prior = draw_prior(state["total"], state["outer"], layout.long, rng)
+        moments = Factor(short).second_moments()
+        shared = Shared(short, moments, long_prior.with_intercept(layout.tall), stream, recorder)
         sums, monitored = self._sweep_tiles(tiles, state, shared)
         noise = standard_normal(short, stream.key(SHORT))
         drawn = solve(sums.equations, short_prior.with_intercept(not layout.tall), noise).mean
@@ -90,31 +94,41 @@ class Gibbs:
         return tiles.sum(_sweep_tile, shared, self.gig, self.least_variance)
 
 
+def product(tile: Tile, short: Array) -> Array:
+    return np.matmul(short.T, tile.state["long"], out=scratch("fitted", tile.data))
+
+
 def draw_weights(
     weights: Array, tile: Tile, fitted: Array, gig: GIG, least_variance: float, stream: Stream
 ) -> Array:
     """Replace each cell's 1 / τ by a draw: first of η given τ, then of τ given η.
 
-    Return the new weights times the data, in the memory of `fitted`.
+    Return the new weights times the data.
     """
+    weighted = scratch("weighted", weights)
     rest = np.float32(1 / least_variance), stream.key(VARIANCES), tile.start
     if gig.p == -0.5:
-        variances.draw_weights(weights, tile.data, fitted, *map(np.float32, gig[1:]), *rest)
+        variances.draw_weights(
+            weights, weighted, tile.data, fitted, *map(np.float32, gig[1:]), *rest
+        )
     else:
-        variances.draw_weights_for_any_order(weights, tile.data, fitted, *gig, *rest)
-    return fitted
+        variances.draw_weights_for_any_order(weights, weighted, tile.data, fitted, *gig, *rest)
+    return weighted
 
 
-def draw_lanes(tile: Tile, weights: Array, weighted_data: Array, shared: Shared) -> Sums:
-    noise = standard_normal(tile.state["lanes"], shared.stream.key(LANES), tile.start)
-    system = update_lanes(tile, weights, weighted_data, shared.known, noise)
-    return Sums(system, _lane_scatter(tile))
+def draw_long(tile: Tile, weights: Array, weighted_data: Array, shared: Shared) -> Sums:
+    """Draw the tile's part of the long factor, and return its share of the short side's sums."""
+    noise = standard_normal(tile.state["long"], shared.stream.key(LONG), tile.start)
+    system = equations(Factor(shared.short), weights, weighted_data, shared.moments)
+    long = solve(system, shared.long_prior, noise)
+    tile.state["long"] = long.mean
+    return Sums(equations(long, weights.T, weighted_data.T), _long_scatter(tile))
 
 
 def monitor(tile: Tile, fitted: Array, probes: Array) -> Monitor:
     if tile.start:
         return Monitor(probes, 0.0)
-    size = np.minimum(abs(tile.data[:, :_MONITORED_LANES] - fitted[:, :_MONITORED_LANES]), 1)
+    size = np.minimum(abs(tile.data[:, :_MONITORED_COLUMNS] - fitted[:, :_MONITORED_COLUMNS]), 1)
     seen = size == size
     return Monitor(probes, float(size[seen].sum()) / max(int(seen.sum()), 1))
 
@@ -122,10 +136,10 @@ def monitor(tile: Tile, fitted: Array, probes: Array) -> Monitor:
 def _sweep_tile(
     tile: Tile, shared: Shared, gig: GIG, least_variance: float
 ) -> tuple[Sums, Monitor]:
-    fitted, weights = product(tile, shared.known.short), tile.state["weights"]
+    fitted, weights = product(tile, shared.short), tile.state["weights"]
     monitored = monitor(tile, fitted, shared.recorder(tile, fitted))
     weighted_data = draw_weights(weights, tile, fitted, gig, least_variance, shared.stream)
-    return draw_lanes(tile, weights, weighted_data, shared), monitored
+    return draw_long(tile, weights, weighted_data, shared), monitored
 
 
 def start_weights(tile: Tile, short: Array, variance: float) -> None:
@@ -134,8 +148,8 @@ def start_weights(tile: Tile, short: Array, variance: float) -> None:
     tile.state["weights"] = np.fmax(1 / variance / (1 + residual * residual), 0)
 
 
-def _lane_scatter(tile: Tile) -> Scatter:
-    return Scatter.of(tile.state["lanes"])
+def _long_scatter(tile: Tile) -> Scatter:
+    return Scatter.of(tile.state["long"])
 
 
 def _on_host(scatter: Scatter) -> Arrays:

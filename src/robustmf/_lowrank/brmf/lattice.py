@@ -15,25 +15,27 @@ from robustmf._lowrank.brmf.metropolis import COLOUR_BIT, accept_weights
 class Lattice(NamedTuple):
     steps: tuple[int, ...]  # to the neighbour in each direction
     row_marks: tuple[Array, Array]  # see `accept_weights`; one for the turn of each colour
-    lane_marks: Array
+    column_marks: Array
 
     @staticmethod
     def of(shape: tuple[int, ...], tiles: Tiles) -> "Lattice":
         """`shape` is from `lattice_shape`: the short side's axes, then the long side's."""
         long = tiles.layout.long
-        rows, lanes = np.zeros(tiles.layout.short, np.int32), np.zeros(long, np.int32)
+        rows, columns = np.zeros(tiles.layout.short, np.int32), np.zeros(long, np.int32)
         steps: list[int] = []
         for axis, size in enumerate(shape):
             stride = math.prod(shape[axis + 1 :])
-            marks, own_stride = (lanes, stride) if stride < long else (rows, stride // long)
+            marks, own_stride = (columns, stride) if stride < long else (rows, stride // long)
             place = np.arange(len(marks)) // own_stride % size
             marks ^= place % 2 * COLOUR_BIT
             for sign, edge in ((-1, 0), (1, size - 1)):
                 marks |= (place != edge) << len(steps)
                 steps.append(sign * stride if size > 1 else 0)
         placed = tiles.put(np.zeros(0))
-        black, white, lanes = (np.asarray(m, like=placed) for m in (rows, rows ^ COLOUR_BIT, lanes))
-        return Lattice(tuple(steps), (black, white), lanes)
+        black, white, columns = (
+            np.asarray(m, like=placed) for m in (rows, rows ^ COLOUR_BIT, columns)
+        )
+        return Lattice(tuple(steps), (black, white), columns)
 
     @property
     def margin(self) -> int:
@@ -41,8 +43,8 @@ class Lattice(NamedTuple):
         return max(self.steps)
 
     def empty_field(self) -> Array:
-        size = len(self.row_marks[0]) * len(self.lane_marks) + 2 * self.margin
-        return np.zeros_like(self.lane_marks, np.float32, shape=size)
+        size = len(self.row_marks[0]) * len(self.column_marks) + 2 * self.margin
+        return np.zeros_like(self.column_marks, np.float32, shape=size)
 
     def window(self, field: Array, tile: Tile) -> Array:
         """The tile's cells within the field, as a view."""
@@ -58,7 +60,12 @@ class Lattice(NamedTuple):
             thresholds *= thresholds
         else:
             thresholds **= 1 / alpha if alpha else math.inf
-        place = self.margin + tile.start, len(self.lane_marks), self.steps
+        place = self.margin + tile.start, len(self.column_marks), self.steps
         accept_weights(
-            proposed, thresholds, field, *place, self.row_marks[colour], self.lane_marks[tile.lanes]
+            proposed,
+            thresholds,
+            field,
+            *place,
+            self.row_marks[colour],
+            self.column_marks[tile.lanes],
         )

@@ -1,4 +1,4 @@
-"""MBRMF: BRMF's conditional proposes each τ, and the change in the field's penalty judges it."""
+"""MBRMF: BRMF's conditional proposes each τ, and the change in the field's penalty decides."""
 
 from dataclasses import dataclass
 
@@ -7,7 +7,6 @@ import numpy as np
 from robustmf._engine.backends.tiles import Tile, Tiles
 from robustmf._engine.least_squares import weighted
 from robustmf._engine.portable import Array
-from robustmf._lowrank.alternating import product
 from robustmf._lowrank.brmf import gibbs
 from robustmf._lowrank.brmf.gibbs import Monitor, Shared, Sums
 from robustmf._lowrank.brmf.lattice import Lattice
@@ -41,7 +40,7 @@ class MarkovGibbs(gibbs.Gibbs):
 
     def _propose(self, tile: Tile, field: Array, shared: Shared) -> Monitor:
         """Propose for every cell, as proposals ignore the neighbours; decide the first colour."""
-        fitted, weights = product(tile, shared.known.short), tile.state["weights"]
+        fitted, weights = gibbs.product(tile, shared.short), tile.state["weights"]
         monitored = gibbs.monitor(tile, fitted, shared.recorder(tile, fitted))
         if shared.recorder.draws % _THINNING == 1:
             _keep_variance(tile, weights, shared.recorder.draws // _THINNING + 1)
@@ -52,7 +51,7 @@ class MarkovGibbs(gibbs.Gibbs):
     def _finish(self, tile: Tile, field: Array, shared: Shared) -> Sums:
         weights = tile.state["weights"]
         self.lattice.accept(field, tile, weights, 1, self.alpha, shared.stream.key(gibbs.WHITE))
-        return gibbs.draw_lanes(tile, weights, weighted(weights, tile.data), shared)
+        return gibbs.draw_long(tile, weights, weighted(weights, tile.data), shared)
 
 
 def _keep_variance(tile: Tile, weights: Array, count: int) -> None:

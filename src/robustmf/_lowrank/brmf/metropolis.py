@@ -18,24 +18,24 @@ def accept_weights(
     stride: int,
     steps: tuple[int, ...],
     row_marks: Array,
-    lane_marks: Array,
+    column_marks: Array,
 ) -> None:
     """Decide on the `proposed` weights of a tile's cells of colour 0. Both arrays get the outcome.
 
     `field` holds every cell's weight, flat, and 0 where it is missing. The tile's cell (i, j) is at
-    `origin + i * stride + j`, its marks are `row_marks[i] ^ lane_marks[j]`, and its neighbours are
-    `steps` further on. `thresholds` are uniforms to the power 1 / α, a row for each two of the
+    `origin + i * stride + j`, its marks are `row_marks[i] ^ column_marks[j]`, and its neighbours
+    are `steps` further on. `thresholds` are uniforms to the power 1 / α, a row for each two of the
     tile's, which differ in colour.
 
     No logarithm is needed: a move from w up to w' lowers the penalty against a neighbour n by
     α log(c² / (w w')), where c is n held between w and w'.
     """
-    lanes = proposed.shape[1]
+    columns = proposed.shape[1]
     for i in down(proposed.shape[0]):
         first = origin + i * stride
-        new, old, threshold = proposed[i], field[first : first + lanes], thresholds[i // 2]
-        for j in across(lanes):
-            marks = int32(row_marks[i] ^ lane_marks[j])
+        new, old, threshold = proposed[i], field[first : first + columns], thresholds[i // 2]
+        for j in across(columns):
+            marks = int32(row_marks[i] ^ column_marks[j])
             low, high = min(old[j], new[j]), max(old[j], new[j])
             scale, odds = ONE / (low * high), ONE
             for d in range(len(steps)):
@@ -45,6 +45,6 @@ def accept_weights(
                 odds *= held * held * scale if linked else ONE
             refused = threshold[j] > odds if new[j] > old[j] else threshold[j] * odds > ONE
             new[j] = old[j] if refused & (int32(marks & COLOUR_BIT) == 0) else new[j]
-        for j in across(lanes):
-            if int32((row_marks[i] ^ lane_marks[j]) & COLOUR_BIT) == 0:
+        for j in across(columns):
+            if int32((row_marks[i] ^ column_marks[j]) & COLOUR_BIT) == 0:
                 old[j] = new[j]

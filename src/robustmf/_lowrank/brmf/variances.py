@@ -50,6 +50,7 @@ def _weighted(weight: float32, value: float32) -> float32:
 @kernel
 def draw_weights(
     weights: Array,
+    weighted: Array,
     data: Array,
     fitted: Array,
     a: float32,
@@ -58,15 +59,15 @@ def draw_weights(
     key: Words,
     start: int,
 ) -> None:
-    """Draw the weights for p = -1/2, and replace `fitted` by weights times data.
+    """Draw the weights for p = -1/2, and fill `weighted` with weights times data.
 
-    η then needs no rejection, so the loop runs in vector lanes. Two rows share 128 random bits.
+    η then needs no rejection, so the loop vectorises. Two rows share 128 random bits.
     """
-    rows, lanes = weights.shape
+    rows, columns = weights.shape
     for pair in down((rows + 1) // 2):
         i, k = 2 * pair, 2 * pair + 1
         if k < rows:
-            for j in across(lanes):
+            for j in across(columns):
                 bits = random_words(key, pair, start + j, 0)
                 above, below = data[i, j] - fitted[i, j], data[k, j] - fitted[k, j]
                 weights[i, j], weights[k, j] = (
@@ -74,17 +75,18 @@ def draw_weights(
                     _next_weight(weights[k, j], below, a, b, most, bits[2], bits[3]),
                 )
         else:
-            for j in across(lanes):
+            for j in across(columns):
                 bits, last = random_words(key, pair, start + j, 0), data[i, j] - fitted[i, j]
                 weights[i, j] = _next_weight(weights[i, j], last, a, b, most, bits[0], bits[1])
         for row in range(i, min(i + 2, rows)):
-            for j in across(lanes):
-                fitted[row, j] = _weighted(weights[row, j], data[row, j])
+            for j in across(columns):
+                weighted[row, j] = _weighted(weights[row, j], data[row, j])
 
 
 @kernel
 def draw_weights_for_any_order(
     weights: Array,
+    weighted: Array,
     data: Array,
     fitted: Array,
     p: float,
@@ -102,4 +104,4 @@ def draw_weights_for_any_order(
             rate = float32(min(max(gig(p + 1, spread, b, key, i, start + j), 1e-25), 1e25))
             chi_square = squared_normals(first, second)[0]
             weight = _weight(data[i, j] - fitted[i, j], rate, chi_square, uniform(third), most)
-            weights[i, j], fitted[i, j] = weight, _weighted(weight, data[i, j])
+            weights[i, j], weighted[i, j] = weight, _weighted(weight, data[i, j])

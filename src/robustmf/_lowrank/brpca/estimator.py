@@ -16,7 +16,7 @@ from robustmf._lowrank import cooling, flags
 from robustmf._lowrank.brpca import solver as brpca
 from robustmf._lowrank.brpca import start
 from robustmf._lowrank.brpca.markov import MarkovPrior
-from robustmf._lowrank.brpca.switches import surprise
+from robustmf._lowrank.brpca.switches import evidence
 from robustmf._lowrank.sampling import pixels
 from robustmf._lowrank.sampling.base import SampledModel
 from robustmf._lowrank.sampling.chains import count_draws
@@ -129,8 +129,8 @@ class BRPCA(SampledModel):
         return coordinates, log_odds, log_odds > 0
 
     def _log_odds(self, residual: np.ndarray, noise: np.ndarray) -> np.ndarray:
-        quiet = brpca.quiet_log_odds(noise, self._slab, np.float32(self.outlier_rate_))
-        return quiet + np.fmax(surprise(residual, noise, self._slab), 0)
+        at_zero = brpca.log_odds_at_zero(noise, self._slab, np.float32(self.outlier_rate_))
+        return at_zero + np.fmax(evidence(residual, noise, self._slab), 0)
 
     def _by_pixel(self, log_odds: np.ndarray, data: np.ndarray) -> np.ndarray:
         """One label for a pixel's channels, and none for a missing cell. Samples are rows."""

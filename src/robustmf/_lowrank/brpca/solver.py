@@ -32,7 +32,8 @@ from robustmf._lowrank.brpca.markov import MarkovPrior
 from robustmf._lowrank.brpca.switches import draw_switches
 from robustmf._lowrank.sampling.moments import Arrays, Recorder, posterior_deviation, posterior_mean
 
-_LANES, _SHORT, _CELLS = range(3)
+_LONG, _SHORT, _CELLS = range(3)
+# Rounds of reweighted least squares before the first switches are drawn.
 _SOFT_ROUNDS = 6
 # A Gaussian's variance is this many times the geometric mean of its squares.
 _TYPICAL = 3.56
@@ -61,7 +62,7 @@ class Start(NamedTuple):
     noise: np.ndarray  # each feature's variance
 
 
-def quiet_log_odds(noise: np.ndarray, slab: Array, rate: Array) -> np.ndarray:
+def log_odds_at_zero(noise: np.ndarray, slab: Array, rate: Array) -> np.ndarray:
     """The log-odds of a cell's switch when its residual is zero."""
     return np.log(rate / (1 - rate)) + np.log(noise / (noise + slab)) / 2
 
@@ -71,7 +72,7 @@ class Sampler:
     """Each side of the matrix has a "factor"; the features' side has "noise" too.
 
     The short side's are in the chain's state, with the "scales" z λ (1 for the mean, first), the
-    "size", the "slab" and the "rate". The lanes' are in their tile's state, with its "switches".
+    "size", the "slab" and the "rate". The long side's are in the tiles', with the "switches".
     """
 
     first: Start
@@ -89,7 +90,7 @@ class Sampler:
         short, long = tiles.layout.orient({"factor": samples}, {"factor": features, "noise": noise})
         scalars = {"size": 1.0, "slab": self.priors.slab.level, "rate": 0.1}
         state = short | {"scales": scales} | {name: np.full(1, x) for name, x in scalars.items()}
-        tiles.sum(_take_lanes, long)
+        tiles.sum(_take_long, long)
         # Switches would lock out a row that starts far off. Softer weights draw it in first.
         for _ in range(_SOFT_ROUNDS):
             tiles.sum(_soften, state)
@@ -134,13 +135,13 @@ class Sampler:
     def _draw_factors(
         self, tiles: Tiles, state: Arrays, stream: Stream | None
     ) -> tuple[Array, Equations]:
-        """Draw the lanes' factor in the tiles; return the short side's, and its equations.
+        """Draw the long side's factor in the tiles; return the short side's, and its equations.
 
         Without a `stream` they are the conditional means.
         """
         unit = Prior.independent(np.ones(self.rank))
         short, long = tiles.layout.orient(unit.with_intercept(True), unit.with_intercept(False))
-        system = tiles.sum(_draw_lanes, state, long, stream)
+        system = tiles.sum(_draw_long, state, long, stream)
         noise = stream and standard_normal(state["factor"], stream.key(_SHORT))
         return solve(_scaled(system, state["scales"]), short, noise).mean, system
 
@@ -183,7 +184,7 @@ def _scaled(system: Equations, scales: np.ndarray) -> Equations:
     return Equations(system.gram * pairs[:, None], system.target * scales[:, None])
 
 
-def _take_lanes(tile: Tile, long: Arrays) -> None:
+def _take_long(tile: Tile, long: Arrays) -> None:
     tile.state.update({name: values[..., tile.lanes].copy() for name, values in long.items()})
 
 
@@ -202,16 +203,16 @@ def _soften(tile: Tile, state: Arrays) -> None:
     tile.state["switches"] = squares / float(state["slab"][0])
 
 
-def _draw_lanes(tile: Tile, state: Arrays, prior: Prior, stream: Stream | None) -> Equations:
-    """Draw the lanes' factor, and return the equations that it gives the short side."""
+def _draw_long(tile: Tile, state: Arrays, prior: Prior, stream: Stream | None) -> Equations:
+    """Draw the long side's factor, and return the equations that it gives the short side."""
     own = tile.state
     noise = state["noise"][:, None] if "noise" in state else own["noise"]
     weights = 1 / (own["switches"] * np.float32(state["slab"][0]) + noise.astype(np.float32))
     data = weighted(weights, tile.data)
-    draws = stream and standard_normal(own["factor"], stream.key(_LANES), tile.start)
-    lanes = solve(equations(Factor(_short_side(state)), weights, data), prior, draws)
-    own["factor"] = lanes.mean
-    return equations(lanes, weights.T, data.T)
+    draws = stream and standard_normal(own["factor"], stream.key(_LONG), tile.start)
+    long = solve(equations(Factor(_short_side(state)), weights, data), prior, draws)
+    own["factor"] = long.mean
+    return equations(long, weights.T, data.T)
 
 
 def _switches(
@@ -220,14 +221,14 @@ def _switches(
     """The four planes of `draw_switches`. A `pull` holds the whole of the prior log-odds."""
     tall, slab = "noise" in state, float(state["slab"][0])
     noise = (state if tall else tile.state)["noise"]
-    terms = [noise, quiet_log_odds(noise, slab, state["rate"] if pull is None else 0.5)]
+    terms = [noise, log_odds_at_zero(noise, slab, state["rate"] if pull is None else 0.5)]
     neutral = np.repeat([[1], [0]], tile.data.shape[tall], axis=1)
     sides = np.array(terms, np.float32), neutral.astype(np.float32)
-    rows, lanes = sides if tall else sides[::-1]
+    rows, columns = sides if tall else sides[::-1]
     own_pull = np.zeros_like(fitted) if pull is None else np.ascontiguousarray(pull[:, tile.lanes])
     drawn = np.empty((4, *fitted.shape), np.float32)
     place = stream.key(_CELLS), tile.start
-    draw_switches(drawn, tile.data, fitted, rows, lanes, own_pull, np.float32(slab), *place)
+    draw_switches(drawn, tile.data, fitted, rows, columns, own_pull, np.float32(slab), *place)
     return drawn
 
 
@@ -248,7 +249,7 @@ def _draw_cells(
     recorder: Recorder | None,
     pull: np.ndarray | None,
 ) -> tuple[np.ndarray | None, np.ndarray, Array]:
-    """Draw the switches and the sparse part; and the noise, if the lanes are features."""
+    """Draw the switches and the sparse part; and the noise, if the long side is the features'."""
     own, tall = tile.state, "noise" in state
     fitted = _short_side(state).T @ own["factor"]
     log_odds, switches, errors, sparse = _switches(tile, state, fitted, stream, pull)

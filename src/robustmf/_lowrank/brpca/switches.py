@@ -11,7 +11,7 @@ from robustmf._engine.portable import Array, across, down, kernel
 
 
 @scalar
-def surprise(residual: Array, noise: Array, slab: float32) -> Array:
+def evidence(residual: Array, noise: Array, slab: float32) -> Array:
     """The part of a switch's log-odds that depends on the residual. Both widths are variances."""
     return HALF * residual * residual * (slab / (noise + slab)) / noise
 
@@ -22,7 +22,7 @@ def draw_switches(
     data: Array,
     fitted: Array,
     rows: Array,
-    lanes: Array,
+    columns: Array,
     pull: Array,
     slab: float32,
     key: Words,
@@ -30,7 +30,7 @@ def draw_switches(
 ) -> None:
     """Draw each cell's switch, then split its residual between the noise and the slab.
 
-    `rows` and `lanes` each hold a factor of the noise, and a term of the log-odds at a residual
+    `rows` and `columns` each hold a factor of the noise, and a term of the log-odds at a residual
     of zero. `pull` is the log-odds that each cell's neighbours add. `drawn` receives four planes:
     the log-odds, the switch, and the squares of the two parts. The last three are zero where a
     cell is missing.
@@ -41,8 +41,8 @@ def draw_switches(
         for j in across(data.shape[1]):
             seen = data[i, j] == data[i, j]
             residual = data[i, j] - fitted[i, j] if seen else ZERO
-            noise = row_noise * lanes[0, j]
-            odds = row_odds + lanes[1, j] + pull[i, j] + surprise(residual, noise, slab)
+            noise = row_noise * columns[0, j]
+            odds = row_odds + columns[1, j] + pull[i, j] + evidence(residual, noise, slab)
             a, b, c, _ = random_words(key, i, start + j, 0)
             on = seen & (uniform(a) < sigmoid(odds))
             share = noise / (noise + slab)

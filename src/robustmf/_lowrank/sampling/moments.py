@@ -17,21 +17,21 @@ class Probes(NamedTuple):
     """The cells whose draws are all kept, in order along the long axis."""
 
     rows: np.ndarray
-    lanes: np.ndarray
+    columns: np.ndarray
 
     @staticmethod
     def choose(layout: Layout, seed: int) -> "Probes":
         cells = layout.short * layout.long
         chosen = np.random.default_rng(seed).choice(cells, min(PROBES, cells), replace=False)
-        lanes, rows = np.divmod(np.sort(chosen), layout.short)
-        return Probes(rows, lanes)
+        columns, rows = np.divmod(np.sort(chosen), layout.short)
+        return Probes(rows, columns)
 
     def read(self, tile: Tile, cells: Array) -> Array:
         """The value of each probe that lies in this tile, and 0 for the rest."""
         values = np.zeros_like(cells, shape=len(self.rows))
-        own = slice(*self.lanes.searchsorted((tile.start, tile.lanes.stop)))
+        own = slice(*self.columns.searchsorted((tile.start, tile.lanes.stop)))
         if own.stop > own.start:
-            values[own] = cells[self.rows[own], self.lanes[own] - tile.start]
+            values[own] = cells[self.rows[own], self.columns[own] - tile.start]
         return values
 
 

@@ -1,7 +1,5 @@
 """Outlier labels for a video, in which the channels of a pixel share one."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from robustmf._engine.backends.scaling import sample_rows
@@ -10,21 +8,20 @@ from robustmf._engine.portable import Array, to_host
 from robustmf._lowrank.flags import Flags
 
 
-class Tuning(NamedTuple):
+class Tuning:
     # A squared change of colour counts this many times one of brightness, which shadows make too.
-    colour_weight: float = 4.0
+    colour_weight = 4.0
     # The inliers' squared scale over the median squared distance. There is one for the clip, since
     # a pixel's own grows with the traffic that crosses it until nothing there is an outlier.
-    noise_over_median: float = 1.2
+    noise_over_median = 1.5
     # The prior share of pixels that are outliers.
-    rate: float = 0.05
+    rate = 0.05
     # The log-odds between all of a pixel's neighbours being outliers and none of them.
-    field_strength: float = 20.0
+    field_strength = 20.0
     # The share of neighbours that leaves the odds alone. Under a half, it fills holes in objects.
-    neutral_share: float = 0.4
+    neutral_share = 0.4
 
 
-TUNING = Tuning()
 _PIXELS_TO_LEARN_FROM = 1 << 16
 
 
@@ -38,7 +35,7 @@ def distances(residual: Array, channels: int) -> Array:
     parts = [np.where(part == part, part, 0) for part in parts]
     brightness = sum(parts) / seen
     colour = np.maximum(sum(part * part for part in parts) / seen - brightness**2, 0)
-    return np.sqrt(brightness**2 + TUNING.colour_weight * colour)
+    return np.sqrt(brightness**2 + Tuning.colour_weight * colour)
 
 
 def calibrate(distance: Array, least_variance: float, n_features: int) -> Flags:
@@ -46,8 +43,8 @@ def calibrate(distance: Array, least_variance: float, n_features: int) -> Flags:
     some = to_host(distance.ravel()[sample_rows(distance.size, _PIXELS_TO_LEARN_FROM)])
     some = some[some == some]
     typical = float(np.median(some)) ** 2 if len(some) else 0.0
-    noise = max(TUNING.noise_over_median * typical + least_variance, 1.0)
-    return Flags(np.full(n_features, noise, np.float32), TUNING.rate)
+    noise = max(Tuning.noise_over_median * typical + least_variance, 1.0)
+    return Flags(np.full(n_features, noise, np.float32), Tuning.rate)
 
 
 def log_odds(distance: Array, flags: Flags) -> Array:
@@ -57,7 +54,7 @@ def log_odds(distance: Array, flags: Flags) -> Array:
 
 def link_neighbours(log_odds: Array, shape: tuple[int, ...]) -> None:
     """Add to (frames, pixels) `log_odds` the opinion of the neighbours in space and time."""
-    log_odds += ising_pull(log_odds, TUNING.neutral_share, shape, TUNING.field_strength)
+    log_odds += ising_pull(log_odds, Tuning.neutral_share, shape, Tuning.field_strength)
 
 
 def for_channels(log_odds: Array, residual: Array) -> Array:

@@ -25,27 +25,28 @@ from robustmf._lowrank.sampling.moments import posterior_mean
 from robustmf._lowrank.sampling.stopping import FOR_VIDEO
 
 
-class Tuning(NamedTuple):
+class Tuning:
     # Features, in whole pixels, from which the rank and the units are measured.
-    sample_size: int = 2048
+    sample_size = 2048
     # Shares of the background's deviation across the picture. Compression leaves many pixels with
     # no noise at all, and yet makes them jump; DECOLOR's authors floor the noise likewise.
-    least_unit: float = 1 / 40  # for the fit
-    least_inlier: float = 1 / 20  # for the labels
+    least_unit = 1 / 40  # for the fit
+    least_inlier = 1 / 20  # for the labels
+    # The noise of a pixel that mostly repeats one value, as a share of the spread of the others.
+    tied_noise = 0.01
     # The automatic rank stops here, or at the root of the number of frames as DECOLOR's does.
-    most_components: int = 8
+    most_components = 8
     # A frame's change of light is measured on this share of its pixels, those that changed least.
-    calm_share: float = 0.25
+    calm_share = 0.25
     # A cell that has changed by this many times as much is taken for part of an object.
-    object_reach: float = 3.0
+    object_reach = 3.0
     # A background holds an object if this share of one of its frames has changed as an object does.
-    object_share: float = 0.06
+    object_share = 0.06
+    # Changed pixels that keep this correlation with their medians are lit anew, and not covered.
+    kept_pattern = 0.6
     # Sweeps of a trial chain, by the end of which a component that can fit an object has done so.
-    trial_warmup: int = 25
-    trial_draws: int = 5
-
-
-TUNING = Tuning()
+    trial_warmup = 25
+    trial_draws = 5
 
 
 class Video(NamedTuple):
@@ -59,7 +60,7 @@ class Video(NamedTuple):
     @property
     def least_variance(self) -> float:
         """That inliers are taken to have."""
-        return self.contrast * TUNING.least_inlier**2
+        return self.contrast * Tuning.least_inlier**2
 
     def without_objects(self, layout: Layout) -> View:
         """A view of each tile with zero, the median, for cells that are far from it or missing."""
@@ -73,13 +74,12 @@ class Video(NamedTuple):
         """
         zeros = np.zeros(self.sample.shape[1])
         tiles, rank = Tiles(self.sample, 1, Scaling(zeros, zeros + 1, zeros)), self.rank
-        plan = chains.Plan(FOR_VIDEO.fixed(TUNING.trial_warmup, TUNING.trial_draws), 1, seed)
-        # A change that is usual for its pixel, such as a leaf's, is not an object.
-        reach = self.reach[:, None] + TUNING.object_reach * self.spread
+        plan = chains.Plan(FOR_VIDEO.fixed(Tuning.trial_warmup, Tuning.trial_draws), 1, seed)
         while rank:
             with listening(None):
                 chains.sample(sampler_of(tiles, rank), tiles, plan)
-            if (abs(tiles.cells(posterior_mean)) > reach).mean(axis=1).max() < TUNING.object_share:
+            changed = _changed(tiles.cells(posterior_mean), self.reach[:, None], self.spread)
+            if changed.mean(axis=1).max() < Tuning.object_share:
                 break
             rank //= 2
         return rank
@@ -89,7 +89,7 @@ def prepare(tiles: Tiles, frame: tuple[int, ...], n_components: int | None, seed
     """Put the tiles in units of each channel's noise. `frame` is (H, W) or (H, W, C)."""
     (n_frames, n_features), channels = tiles.layout[:2], math.prod(frame[2:])
     center, scale, resolution = tiles.scaling
-    pixels = sample_rows(n_features // channels, max(TUNING.sample_size // channels, 1))
+    pixels = sample_rows(n_features // channels, max(Tuning.sample_size // channels, 1))
     features = (pixels[:, None] * channels + np.arange(channels)).ravel()
     sample = to_host(tiles.cells(_data)[:, features])
 
@@ -97,34 +97,63 @@ def prepare(tiles: Tiles, frame: tuple[int, ...], n_components: int | None, seed
     seen = np.isfinite(tiles.scaling.for_new_rows().scale)
     own = Scaling(np.zeros(len(features)), np.ones(len(features)), resolution[features])
     rank, variances = quick_fit(Tiles(sample, 1, own), seed, None, n_components)
-    by_channel = np.stack([np.sqrt(variances) * scale[features], center[features], seen[features]])
-    noise, contrast = np.transpose([_levels(*by_channel[:, k::channels]) for k in range(channels)])
-    units = np.hypot(noise, TUNING.least_unit * contrast)
+    # The first fit may take objects for noise: where they are frequent, and where the rest is tied.
+    untied = (abs(sample) > 0).sum(axis=0) > (sample == 0).sum(axis=0)
+    noise = np.where(untied, np.sqrt(variances).clip(max=1), Tuning.tied_noise) * scale[features]
+    columns = np.stack([noise, center[features], seen[features]])
+    noise, mean, contrast = np.transpose(
+        [_levels(*columns[:, k::channels]) for k in range(channels)]
+    )
+    units = np.hypot(noise, Tuning.least_unit * contrast)
     unit = np.where(seen, np.tile(units, n_features // channels), scale)
 
     ratio = scale / unit
     tiles.sum(_rescale, ratio, tiles.layout.tall)
     tiles.scaling = Scaling(center, unit, resolution * ratio)
-    sample = _scaled(sample, ratio[features])
-    rank = min(rank, TUNING.most_components, math.isqrt(n_frames))
-    shape, variance = (n_frames, *frame[:2], channels), float(np.mean((contrast / units) ** 2))
-    return Video(shape, rank, sample, _reach(sample), ratio[features], variance)
+    sample, spread = _scaled(sample, ratio[features]), ratio[features] * untied
+    medians = ((center[features].reshape(-1, channels) - mean) / units).ravel()
+    # Pixels that never move, such as those of black bars, tell nothing of the light.
+    moving = (abs(sample) > 0).any(axis=0)
+    reach = [_reach(row, medians[moving], spread[moving]) for row in sample[:, moving]]
+    return Video(
+        shape=(n_frames, *frame[:2], channels),
+        rank=min(rank, Tuning.most_components, math.isqrt(n_frames)),
+        sample=sample,
+        reach=np.array(reach),
+        spread=spread,
+        contrast=float(np.mean((contrast / units) ** 2)),
+    )
 
 
-def _levels(noise: np.ndarray, background: np.ndarray, seen: np.ndarray) -> tuple[float, float]:
-    """A channel's typical noise, and the robust deviation of its background across the picture."""
+def _levels(noise: np.ndarray, medians: np.ndarray, seen: np.ndarray) -> tuple[float, ...]:
+    """A channel's typical noise, and its background's robust mean and deviation."""
     if not seen.any():
-        return 1.0, 0.0
-    low, high = np.quantile(background[seen > 0], [0.05, 0.95])
-    return np.median(noise[seen > 0]), (high - low) / (2 * ndtri(0.95))
+        return 1.0, 0.0, 0.0
+    low, high = np.quantile(medians[seen > 0], [0.05, 0.95])
+    return np.median(noise[seen > 0]), (low + high) / 2, (high - low) / (2 * ndtri(0.95))
 
 
-def _reach(sample: np.ndarray) -> np.ndarray:
-    """A change of light moves all of a frame's pixels, and an object leaves some as they were."""
-    sizes = np.sort(abs(sample), axis=1)
-    place = (TUNING.calm_share * (sizes == sizes).sum(axis=1)).astype(int)
-    deviation = sizes[np.arange(len(sizes)), place] / ndtri((1 + TUNING.calm_share) / 2)
-    return TUNING.object_reach * np.fmax(deviation, 1)
+def _reach(frame: np.ndarray, medians: np.ndarray, spread: np.ndarray) -> float:
+    """How far from their `medians` a frame's cells may be by a change of light alone.
+
+    An object leaves some pixels as they were, and hides the pattern of the others.
+    """
+    sizes = abs(frame[frame == frame])
+    if not len(sizes):
+        return Tuning.object_reach
+    deviation = np.quantile(sizes, Tuning.calm_share) / ndtri((1 + Tuning.calm_share) / 2)
+    reach = Tuning.object_reach * max(deviation, 1)
+    changed = _changed(frame, reach, spread)
+    if changed.mean() < Tuning.object_share:
+        return reach
+    covariance = np.cov(medians[changed], (medians + frame)[changed], bias=True)
+    lit = covariance[0, 1] > Tuning.kept_pattern * np.sqrt(covariance.diagonal().prod())
+    return Tuning.object_reach * np.median(abs(frame[changed])) if lit else reach
+
+
+def _changed(cells: np.ndarray, reach: Array, spread: np.ndarray) -> np.ndarray:
+    """A change that is usual for its pixel, as a leaf's is, does not count."""
+    return abs(cells) > reach + Tuning.object_reach * spread
 
 
 def _without_objects(tile: Tile, reach: np.ndarray, tall: bool) -> Array:
