@@ -76,6 +76,7 @@ def test_gaps_wild_cells_and_each_channels_units_do_not_matter(model, shape):
     assert rmse((low_rank / units)[:, 1:], clip.background[:, 1:]) < 5
     assert found[5, 2, 2, 1]
     assert not found[hidden].any()
+    assert found.any(axis=3)[~clip.mask].mean() < 0.03
 
 
 @every

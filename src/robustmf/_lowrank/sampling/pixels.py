@@ -48,8 +48,8 @@ def calibrate(distance: Array, least_variance: float, n_features: int) -> Flags:
 
 
 def log_odds(distance: Array, flags: Flags) -> Array:
-    """Of each pixel being an outlier, from its own distance alone."""
-    return flags._replace(noise=flags.noise[:1]).log_odds(distance)
+    """Of each pixel being an outlier, from its own distance alone. All have the same noise."""
+    return flags._replace(noise=np.repeat(flags.noise[:1], len(distance))).log_odds(distance)
 
 
 def link_neighbours(log_odds: Array, shape: tuple[int, ...]) -> None:
