@@ -172,6 +172,26 @@ def test_a_given_number_of_patterns_is_kept():
     assert BooleanMF(4).fit(A).components_.any(axis=1).tolist() == [True, True, True, False]
 
 
+def test_support_and_lift_are_what_an_analyst_counts(kind):
+    data = make_boolean(400, 20, 2, density=0.3, missing=0.05, random_state=1)
+    held, model = data.matrix == 1, kind(2).fit(data.matrix)
+    for k, row in model.pattern_table().iterrows():
+        items = held[:, model.components_[k]]
+        assert row["support"] == items.all(axis=1).sum() > 0
+        assert row["by_chance"] == pytest.approx(400 * items.mean(axis=0).prod())
+        assert row["lift"] == pytest.approx(row["support"] / row["by_chance"])
+        members = model.membership_probability_[model.memberships_[:, k], k]
+        assert row["certainty"] == pytest.approx(members.mean())
+
+
+def test_repeated_rows_are_placed_like_single_ones(model):
+    rows = np.random.default_rng(2).integers(20, size=100)
+    np.testing.assert_array_equal(model.transform(NEW[rows]), model.transform(NEW[:20])[rows])
+    zeros, unknown, ones = model.transform(np.repeat([[0], [np.nan], [1]], 90, axis=1))
+    assert (zeros < unknown).all()
+    assert (unknown < ones).all()
+
+
 def test_stopping_early_warns(kind):
     with pytest.warns(ConvergenceWarning, match="max_iter=1"):
         model = kind(3, max_iter=1).fit(A)

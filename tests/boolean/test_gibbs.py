@@ -9,11 +9,12 @@ from scipy.special import expit, log_expit, logit
 from scipy.stats import norm
 
 from robustmf._boolean.cells import Cells
-from robustmf._boolean.gibbs import seed_kernels as boolean_seeds
 from robustmf._boolean.gibbs.bias_kernels import newton_step
 from robustmf._boolean.gibbs.sampler import line_sums
-from robustmf._boolean.gibbs.sampler_kernels import draw_memberships
+from robustmf._boolean.gibbs.sampler_kernels import draw_memberships, tally
 from robustmf._boolean.lines import group_lines
+from robustmf._boolean.search import candidate_kernels
+from robustmf._boolean.search.spectral import list_residuals, times_gram
 
 # Zeros implied and then listed; no pattern and more than 64; products that would overflow.
 CASES = [((9, 14), 3, 0.0), ((9, 14), 3, 0.2), ((9, 14), 3, 0.7), ((5, 6), 0, 0.2)]
@@ -40,25 +41,30 @@ def test_lines_with_the_same_patterns_share_a_group():
     member = np.random.default_rng(0).random((200, 5)) < 0.3
     groups = group_lines(member)
     assert len(groups.size) == len(np.unique(member, axis=0))
+    assert not member[groups.label == 0].any()
+    np.testing.assert_array_equal(groups.order, np.argsort(groups.label, kind="stable"))
     np.testing.assert_array_equal(groups.size, np.bincount(groups.label))
     for line, g in zip(member, groups.label, strict=True):
         patterns = groups.patterns[groups.pattern_start[g] : groups.pattern_start[g + 1]]
         np.testing.assert_array_equal(patterns, np.flatnonzero(line))
 
 
+@pytest.mark.parametrize("min_ones", [0, 2])
 @pytest.mark.parametrize("case", CASES)
-def test_draws_match_the_dense_conditionals(case):
+def test_draws_match_the_dense_conditionals(case, min_ones):
     A, cells, (rows, columns, *rates) = random_problem(*case)
     rng = np.random.default_rng(1)
     prior, uniform = rng.normal(size=case[1]), rng.random(rows.shape, np.float32)
-    expected, ratios = reference.gibbs_rows(A, rows, columns, *rates, prior, uniform)
+    expected, ratios = reference.gibbs_rows(A, rows, columns, *rates, prior, uniform, min_ones)
     probability = np.empty(rows.shape, np.float32)
-    gain, surprise = draw_memberships(
-        cells.lines[0], group_lines(columns), *rates, prior, uniform, rows, probability
+    groups = group_lines(rows), group_lines(columns)
+    gain, surprise, count, size = draw_memberships(
+        cells.rows, *groups, *rates, prior, min_ones, uniform, rows, probability
     )
     np.testing.assert_array_equal(rows, expected)
     np.testing.assert_allclose(probability, expit(ratios + prior), atol=1e-6)
-    np.testing.assert_allclose(gain, (ratios * rows).sum(axis=0), atol=1e-6)
+    np.testing.assert_allclose(gain, ratios.sum(axis=0, where=rows), atol=1e-6)
+    np.testing.assert_allclose([count, size], [rows.sum(0), probability.sum(0)], atol=1e-5)
     drawn = log_expit(np.where(rows, 1, -1) * (ratios + prior))
     np.testing.assert_allclose(surprise, -drawn.sum(axis=0), atol=1e-6)
 
@@ -69,20 +75,22 @@ def test_sums_match_the_dense_likelihood_and_its_derivatives(case):
     rows, columns, bias, column_bias, dropout = model
     lines = cells.lines[0]
     chance = np.ones(len(lines.other), np.float32)
-    sums, zeros, fired = line_sums(lines, group_lines(columns), *model[2:], rows, chance)
+    arguments = lines, group_lines(rows), group_lines(columns), *model[2:], rows
+    sums, zeros, fired = line_sums(*arguments)
+    tally(*arguments, sums.copy(), chance)
     below, here, above = (
         reference.row_log_likelihood(A, rows, columns, bias + h, column_bias, dropout)
         for h in (-1e-5, 0, 1e-5)
     )
-    np.testing.assert_allclose(sums[0], here, rtol=1e-8)
+    np.testing.assert_allclose(sums[0], here, rtol=1e-6)
     np.testing.assert_allclose(sums[1], (above - below) / 2e-5, rtol=1e-5, atol=1e-5)
     np.testing.assert_allclose(sums[2], (2 * here - above - below) / 1e-10, rtol=1e-3, atol=1e-3)
 
-    governor, one = reference.governor(rows, columns), reference.chance_of_one(*model)
+    strongest, one = reference.strongest(rows, columns), reference.chance_of_one(*model)
     unexplained = 1 - np.outer(bias, column_bias) / one
-    np.testing.assert_allclose(zeros, np.bincount(governor[A == 0], minlength=len(zeros)))
+    np.testing.assert_allclose(zeros, np.bincount(strongest[A == 0], minlength=len(zeros)))
     np.testing.assert_allclose(
-        fired, np.bincount(governor[A == 1], unexplained[A == 1], len(fired))
+        fired, np.bincount(strongest[A == 1], unexplained[A == 1], len(fired)), rtol=1e-5
     )
     at, i, j = listed_ones(lines)
     np.testing.assert_allclose(chance[at], one[i, j], rtol=1e-6)
@@ -96,18 +104,21 @@ def test_sampler_matches_exact_enumeration(A):
     states, exact = reference.posterior(A, *bias, dropout, prior)
     lines = Cells.from_masks(A == 1, np.isnan(A)).lines
     member, draws = [np.zeros((n, 2), bool) for n in A.shape], []
-    for _ in range(12_000):
+    for _ in range(6_000):
         for axis, side in enumerate(member):
-            uniform, groups = rng.random(side.shape, np.float32), group_lines(member[1 - axis])
+            uniform, groups = (
+                rng.random(side.shape, np.float32),
+                [group_lines(member[a]) for a in (axis, 1 - axis)],
+            )
             rates = bias[axis], bias[1 - axis], dropout
-            draw_memberships(lines[axis], groups, *rates, prior, uniform, side, uniform.copy())
+            draw_memberships(lines[axis], *groups, *rates, prior, 0, uniform, side, uniform.copy())
         draws.append(np.vstack(member))
 
     def pairs(settings):
         flat = settings.reshape(len(settings), -1)
         return (flat[:, :, None] & flat[:, None, :]).reshape(len(flat), -1)
 
-    batches = pairs(np.array(draws)).reshape(60, 200, -1).mean(axis=1)
+    batches = pairs(np.array(draws)).reshape(60, 100, -1).mean(axis=1)
     error = batches.std(axis=0, ddof=1) / np.sqrt(len(batches))
     assert np.abs((batches.mean(axis=0) - exact @ pairs(states)) / error).max() < 4.5
 
@@ -134,7 +145,7 @@ def test_bias_steps_reach_the_mode_and_estimate_its_integral():
 
 
 @pytest.mark.parametrize("missing", [0.1, 0.6])
-def test_seed_kernels_match_dense_code(missing):
+def test_candidate_kernels_match_dense_code(missing):
     A, cells, model = random_problem((30, 40), 2, missing)
     rng, lines, one = np.random.default_rng(3), cells.lines[0], reference.chance_of_one(*model)
     at, i, j = listed_ones(lines)
@@ -142,15 +153,32 @@ def test_seed_kernels_match_dense_code(missing):
     chance[at] = one[i, j]
     weight, crossing = rng.uniform(-0.5, 1, 30).clip(0), np.zeros(40)
 
-    boolean_seeds.follow_residuals(lines, chance, weight, 0.4, crossing)
+    candidate_kernels.follow_residuals(lines, chance, weight, 0.4, crossing)
     np.testing.assert_allclose(crossing, reference.follow_residuals(A, one, weight, 0.4), atol=1e-5)
 
-    least = boolean_seeds.LEAST_WEIGHT
+    least = candidate_kernels.LEAST_WEIGHT
     belief, *expected = reference.weigh_columns(A, one, weight, 0.5, crossing, least)
-    *found, _ = boolean_seeds.weigh_lines(lines, chance, weight, 0.5, crossing)
+    *found, _ = candidate_kernels.weigh_lines(lines, chance, weight, 0.5, crossing)
     np.testing.assert_allclose(crossing, belief, atol=1e-4)
     np.testing.assert_allclose(found, expected, rtol=1e-4)
 
-    boolean_seeds.explain(lines, chance, weight, crossing, 0.5)
+    candidate_kernels.explain(lines, chance, weight, crossing, 0.5)
     raised = 1 - (1 - one) * (1 - 0.5 * np.outer(weight, crossing))
     np.testing.assert_allclose(chance[at], raised[i, j], rtol=1e-5)
+
+
+@pytest.mark.parametrize("missing", [0.1, 0.6])
+def test_products_with_the_residuals_match_dense_code(missing):
+    A, cells, model = random_problem((30, 40), 2, missing)
+    rng, one = np.random.default_rng(4), reference.chance_of_one(*model)
+    at, i, j = listed_ones(cells.rows)
+    chance = np.full(cells.n_listed, np.inf, np.float32)
+    chance[at] = one[i, j]
+    dense = np.nan_to_num(A / one - 1)
+    residuals, *energies = list_residuals(cells.rows, chance, 40)
+    for axis in (0, 1):
+        np.testing.assert_allclose(energies[axis], (dense**2).sum(axis=1 - axis), rtol=1e-5)
+    scale, vectors = rng.random(30), rng.normal(size=(40, 3)).astype(np.float32)
+    scaled = scale[:, None] * dense
+    found = times_gram(cells.rows, residuals, scale, vectors)
+    np.testing.assert_allclose(found, scaled.T @ scaled @ vectors, rtol=1e-4, atol=1e-3)

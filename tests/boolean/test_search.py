@@ -8,8 +8,9 @@ from scipy import sparse
 
 from robustmf import BABF, BooleanMF
 from robustmf._boolean.cells import Cells
-from robustmf._boolean.gibbs import moves, search
 from robustmf._boolean.gibbs import sampler as gibbs
+from robustmf._boolean.search.moves import Moves
+from robustmf._boolean.search.settling import settle
 from robustmf.datasets import make_boolean
 
 
@@ -117,21 +118,23 @@ def one_doubled(rows, columns):
 @pytest.mark.parametrize(
     ("move", "fault"),
     [
-        (moves.split, fused),
-        (moves.merge, halved),
-        (moves.release, one_lost),
-        (moves.add_hidden, one_lost),
-        (moves.drop, one_doubled),
+        (Moves.split, fused),
+        (Moves.merge, halved),
+        (Moves.release, one_lost),
+        (Moves.add, one_lost),
+        (Moves.merge, one_doubled),
     ],
 )
 def test_move_mends_its_fault(move, fault):
-    data, rng = make_boolean(150, 150, 2, density=0.3, random_state=5), np.random.default_rng(0)
+    data = make_boolean(150, 150, 2, density=0.3, random_state=5)
     cells = Cells.from_masks(data.matrix == 1, np.isnan(data.matrix))
     member = list(fault(data.memberships, data.components.T))
-    state = gibbs.init(cells, True).adding(member, np.full(member[0].shape[1], 0.1))
+    state = gibbs.init(cells, gibbs.Model(True, 2, 8.0)).adding(
+        member, np.full(member[0].shape[1], 0.1)
+    )
     for _ in range(10):
-        state = gibbs.step(cells, state, None)
-    mended = search.settle(cells, move(cells, state, rng), 99, -1e9, rng)
+        state = gibbs.step(cells, state, gibbs.unchanged)
+    mended = settle(cells, next(move(Moves(cells), state)), 99)
     assert mended.n_patterns == 2
     assert ((mended.member[0] @ mended.member[1].T) ^ data.pattern).mean() < 0.005
 

@@ -6,14 +6,14 @@ import numpy as np
 from scipy.special import betaln, entr, expit, logit
 
 
-def governor(rows, columns):
+def strongest(rows, columns):
     """The first pattern that covers each cell, or K. Factors are lines x patterns."""
     covers = rows[:, None, :] & columns[None, :, :]
     return np.dstack([covers, np.ones(covers.shape[:2], bool)]).argmax(axis=2)
 
 
 def chance_of_one(rows, columns, row_bias, column_bias, dropout):
-    return 1 - (1 - np.outer(row_bias, column_bias)) * dropout[governor(rows, columns)]
+    return 1 - (1 - np.outer(row_bias, column_bias)) * dropout[strongest(rows, columns)]
 
 
 def row_log_likelihood(A, *model):
@@ -21,7 +21,7 @@ def row_log_likelihood(A, *model):
     return np.nansum(A * np.log(one) + (1 - A) * np.log1p(-one), axis=1)
 
 
-def gibbs_rows(A, rows, columns, row_bias, column_bias, dropout, prior_odds, uniform):
+def gibbs_rows(A, rows, columns, row_bias, column_bias, dropout, prior_odds, uniform, min_ones):
     """One pass over the rows' memberships. Returns them, and their log-likelihood ratios."""
     rows, ratios = rows.copy(), np.zeros(rows.shape)
     for k in range(rows.shape[1]):
@@ -30,6 +30,7 @@ def gibbs_rows(A, rows, columns, row_bias, column_bias, dropout, prior_odds, uni
             ratios[:, k] += sign * row_log_likelihood(
                 A, rows, columns, row_bias, column_bias, dropout
             )
+        ratios[(A[:, columns[:, k]] != 0).sum(axis=1) < min_ones, k] = -np.inf
         rows[:, k] = uniform[:, k] < expit(ratios[:, k] + prior_odds[k])
     return rows, ratios
 
@@ -50,8 +51,7 @@ def posterior(A, row_bias, column_bias, dropout, prior_odds):
 def follow_residuals(A, chance, weight, cut):
     terms = weight[:, None] * np.nan_to_num(A / chance - 1)
     score = terms.sum(axis=0) / np.sqrt((terms**2).sum(axis=0) + 1)
-    threshold = max(min(score.mean() + cut * score.std(), 0.6 * score.max()), 0)
-    return np.clip((score - threshold) / min(1.5 * score.std(), score.max() - threshold), 0, 1)
+    return np.interp(score / score.max(), [cut, 2 * cut], [0, 1])
 
 
 def weigh_columns(A, chance, weight, dropout, before, least):

@@ -5,16 +5,16 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from robustmf._boolean.base import COUNT, BooleanModel
+from robustmf._boolean.base import COUNT, BooleanModel, Result
 from robustmf._boolean.cells import Cells
-from robustmf._boolean.gibbs import search
-from robustmf._boolean.gibbs.posterior import Fit
+from robustmf._boolean.gibbs.posterior import average
 from robustmf._boolean.max_sum import solver as max_sum
+from robustmf._boolean.search import greedy
 from robustmf._engine.backends.jobs import job_map
 from robustmf._engine.backends.threads import thread_count
-from robustmf._engine.driver import Run
 from robustmf._engine.memory import require_memory
 from robustmf._engine.parameters import Interval
+from robustmf._engine.types import Seed
 
 CHANCE = Interval(Real, 0, 1, closed="neither")
 SECONDS_PER_MESSAGE = 5e-7
@@ -25,7 +25,6 @@ class BABF(BooleanModel):
 
     It keeps two messages for each observed cell and pattern. The patterns are those of max-sum;
     the bias, noise rates and probabilities come from a final fit of the likelihood to them.
-    Methods and attributes are those of `BooleanMF`.
 
     Parameters
     ----------
@@ -54,6 +53,15 @@ class BABF(BooleanModel):
         Starts run at once; None is one for each core. The result does not depend on it.
     verbose : bool
         Show progress.
+    layer : str or None
+        For AnnData, the layer to use in place of X, or "raw".
+
+    Examples
+    --------
+    >>> data = robustmf.datasets.make_boolean(100, 80, 2, density=0.3, random_state=0)
+    >>> model = robustmf.BABF(n_components=2).fit(data.matrix)
+    >>> bool((model.reconstruct() == data.pattern).mean() > 0.99)
+    True
     """
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
@@ -81,9 +89,10 @@ class BABF(BooleanModel):
         n_init: int = 4,
         max_iter: int = 30,
         tol: float = 1e-3,
-        random_state: Any = 0,
+        random_state: Seed = 0,
         n_jobs: int | None = None,
         verbose: bool = False,
+        layer: str | None = None,
     ) -> None:
         self.n_components = n_components
         self.fit_bias = fit_bias
@@ -99,13 +108,14 @@ class BABF(BooleanModel):
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.verbose = verbose
+        self.layer = layer
 
-    def _fit(self, cells: Cells, rng: np.random.RandomState) -> list[tuple[Fit, Run]]:
-        counting_seed, *seeds = rng.randint(2**31, size=self.n_init + 1)
+    def _fit(self, cells: Cells, rng: np.random.RandomState) -> Result:
+        seeds = rng.randint(2**31, size=self.n_init)
         if self.n_components == "auto":
             self._require_memory(cells, 1)
-            counting = search.Settings(min(cells.shape), bool(self.fit_bias))
-            n_patterns = len(search.restart(counting_seed, cells, counting)[0].dropout) - 1
+            counting = greedy.Settings(None, bool(self.fit_bias))
+            n_patterns = int(greedy.search(None, cells, counting).history["n_patterns"][-1])
         else:
             n_patterns = int(self.n_components)
         self._require_memory(cells, n_patterns)
@@ -123,7 +133,9 @@ class BABF(BooleanModel):
         seconds = SECONDS_PER_MESSAGE * n_patterns * len(graph.one)
         shared = cells, graph, settings
         results = job_map(max_sum.restart, seeds, *shared, n_jobs=self.n_jobs, seconds=seconds)
-        return [max(results, key=lambda result: result[0].evidence)]
+        best = max(results, key=lambda run: run.state.log_likelihood)
+        member = [side[:, np.argsort(best.state.label)] for side in best.state.member]
+        return Result(best, [average([best.state])], member, np.arange(n_patterns))
 
     def _require_memory(self, cells: Cells, n_patterns: int) -> None:
         shared, each = max_sum.bytes_needed(cells, n_patterns)

@@ -1,6 +1,8 @@
 """A binary matrix with missing cells, stored by rows and by columns."""
 
+import zlib
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -12,34 +14,49 @@ from robustmf._boolean.lines import Lines
 class Cells:
     """The ones, and the fewer of the zeros and the missing cells. Axis 0 is rows, 1 is columns."""
 
-    shape: tuple[int, int]
-    lines: tuple[Lines, Lines]
+    ones: sparse.csr_array
+    # The missing cells if zeros are implied, and otherwise the zeros.
+    others: sparse.csr_array
+    implied: bool
 
     @classmethod
     def from_masks(
         cls, ones: np.ndarray | sparse.csr_array, missing: np.ndarray | sparse.csr_array
     ) -> "Cells":
         """Build from two disjoint Boolean matrices, both dense or both sparse."""
-        n_rows, n_columns = ones.shape
         n_missing = int(missing.sum())
-        implied = n_missing <= n_rows * n_columns - int(ones.sum()) - n_missing
+        implied = n_missing <= ones.shape[0] * ones.shape[1] - int(ones.sum()) - n_missing
         others = missing
         if not implied:  # Most cells are stored already, so a byte for each costs less than that.
             filled = ones + missing
             others = ~(filled.toarray() if sparse.issparse(filled) else filled)
-        by_rows, by_columns = (
-            _list_lines(*pair, implied) for pair in ((ones, others), (ones.T, others.T))
-        )
-        return cls((n_rows, n_columns), (by_rows, by_columns))
+        return cls(_compressed(ones), _compressed(others), implied)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.ones.shape
+
+    @property
+    def short_axis(self) -> int:
+        """The side with fewer lines."""
+        return int(self.shape[1] <= self.shape[0])
+
+    @cached_property
+    def rows(self) -> Lines:
+        return _list_lines(self.ones, self.others, self.implied)
+
+    @cached_property
+    def lines(self) -> tuple[Lines, Lines]:
+        return self.rows, _list_lines(self.ones.T.tocsr(), self.others.T.tocsr(), self.implied)
 
     @property
     def n_listed(self) -> int:
-        return len(self.lines[0].other)
+        return self.ones.nnz + self.others.nnz
 
-    @property
+    @cached_property
     def density(self) -> float:
         """The share of ones among the observed cells, kept clear of 0 and 1."""
-        return float((self.count_ones(0).sum() + 0.5) / (self.count_observed(0).sum() + 1))
+        return float((self.ones.nnz + 0.5) / (self.count_observed(0).sum() + 1))
 
     def count_ones(self, axis: int) -> np.ndarray:
         lines = self.lines[axis]
@@ -48,38 +65,45 @@ class Cells:
     def count_observed(self, axis: int) -> np.ndarray:
         lines = self.lines[axis]
         others = (lines.start[1:] - lines.split).astype(float)
-        return self.shape[1 - axis] - others if lines.implied else self.count_ones(axis) + others
+        return self.shape[1 - axis] - others if self.implied else self.count_ones(axis) + others
 
-    def ones(self) -> sparse.csr_array:
-        return listed_matrix(self.lines[0], self.shape[1], ones=True)
+    def distinct_rows(self) -> tuple[np.ndarray, np.ndarray]:
+        """One row of each kind, and each row's kind. Kinds are told apart by a 64-bit hash."""
+        codes = np.random.default_rng(0).integers(2**64, size=(2, self.shape[1]), dtype=np.uint64)
+        hashes = self.ones @ codes[0] + self.others @ codes[1]
+        return np.unique(hashes, return_index=True, return_inverse=True)[1:]
 
-    def others(self) -> sparse.csr_array:
-        """The missing cells if zeros are implied, and otherwise the zeros."""
-        return listed_matrix(self.lines[0], self.shape[1], ones=False)
+    def checksum(self) -> int:
+        return zlib.crc32(self.rows.other.data, zlib.crc32(self.rows.split.data))
+
+    def take(self, index: np.ndarray, axis: int = 0) -> "Cells":
+        """These rows or columns, which may repeat."""
+        parts = (part[:, index] if axis else part[index] for part in (self.ones, self.others))
+        return Cells(next(parts), next(parts), self.implied)
+
+    def even_sample(self, axis: int, count: int) -> np.ndarray:
+        """The positions of `count` lines of every kind, chosen by content and not by order."""
+        ones = self.ones.T if axis else self.ones
+        content = ones @ np.sqrt(self.count_ones(1 - axis) + 0.5).round(6)
+        ranked = np.argsort(content.round(6), kind="stable")
+        return np.sort(ranked[((np.arange(count) + 0.5) * len(ranked) / count).astype(int)])
 
 
-def listed_matrix(
-    lines: Lines, width: int, ones: bool, values: np.ndarray | None = None
-) -> sparse.csr_array:
-    """The ones, or the other listed cells, holding True or their entries of `values`."""
-    lengths = np.diff(np.c_[lines.start[:-1], lines.split, lines.start[1:]]).astype(np.int64)
-    wanted = np.repeat(np.tile([ones, not ones], len(lengths)), lengths.ravel())
-    pointers = np.append(0, lengths[:, 0 if ones else 1].cumsum())
-    data = np.ones(pointers[-1], bool) if values is None else values[wanted]
-    return sparse.csr_array((data, lines.other[wanted], pointers), (len(lengths), width))
+def _compressed(mask: np.ndarray | sparse.csr_array) -> sparse.csr_array:
+    if sparse.issparse(mask):
+        return mask
+    # SciPy's own conversion goes through coordinates, and takes several times as long.
+    columns = (np.flatnonzero(mask) % mask.shape[1]).astype(np.int32)
+    pointers = np.append(0, np.count_nonzero(mask, axis=1).cumsum())
+    pointers = pointers.astype(sparse.get_index_dtype(maxval=len(columns)))
+    return sparse.csr_array((np.ones(len(columns), bool), columns, pointers), mask.shape)
 
 
-def _list_lines(
-    ones: np.ndarray | sparse.sparray, others: np.ndarray | sparse.sparray, implied: bool
-) -> Lines:
-    # Side by side, each line's ones come before its other cells.
-    if sparse.issparse(ones):
-        both = sparse.hstack([sparse.csr_array(ones), sparse.csr_array(others)], format="csr")
-        both.sort_indices()
-        start, index = both.indptr, both.indices
-    else:
-        dense = np.hstack([ones, others])
-        start, index = np.r_[0, np.cumsum(dense.sum(axis=1))], np.flatnonzero(dense)
-    split = start[:-1] + ones.sum(axis=1)
-    index = (index % ones.shape[1]).astype(np.uint32)
-    return Lines(start.astype(np.uint64), split.astype(np.uint64), index, float(implied))
+def _list_lines(ones: sparse.csr_array, others: sparse.csr_array, implied: bool) -> Lines:
+    start, split = ones.indptr + others.indptr.astype(np.int64), ones.indptr[1:].astype(np.int64)
+    other = ones.indices
+    if others.nnz:  # Side by side, each line's ones come before its other cells.
+        other = sparse.hstack([ones, others], format="csr").indices % ones.shape[1]
+    other = np.require(other, np.int32, ["C", "W"]).view(np.uint32)
+    split += others.indptr[:-1]
+    return Lines(start.astype(np.uint64), split.astype(np.uint64), other, float(implied))

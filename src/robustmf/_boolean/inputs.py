@@ -6,18 +6,42 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from robustmf._boolean.annotated import choose_matrix, is_anndata
 from robustmf._boolean.cells import Cells
 from robustmf._engine.validation import real_matrix, validated
 
 
-def binary_cells(model: Any, X: Any, reset: bool) -> Cells:
-    """Check X against the model's features, or record them. Sparse input stays sparse."""
+def binary_cells(model: Any, X: Any, reset: bool) -> tuple[Cells, list[np.ndarray | None]]:
+    """Check X against the model's features, or record them. Sparse input stays sparse.
+
+    Also returns the names of the rows and of the columns, as text, if X has them.
+    """
+    axes = X.axes if isinstance(X, pd.DataFrame) else None
+    if is_anndata(X):
+        matrix, columns = choose_matrix(X, model.layer, "layer={!r}")
+        axes, X = [X.obs_names, columns], matrix
+        if not (reset or model.column_names_ is None or columns.tolist() == [*model.column_names_]):
+            X, axes[1] = X[:, _positions(columns, model.column_names_)], model.column_names_
+    cells = _cells(model, X, reset, axes)
+    return cells, [np.array(list(map(str, axis)), object) for axis in axes] if axes else [None] * 2
+
+
+def _positions(columns: pd.Index, wanted: np.ndarray) -> np.ndarray:
+    if not columns.is_unique:
+        raise ValueError("X's columns differ from the fit's, and repeated names cannot be matched")
+    positions = columns.get_indexer(wanted)
+    if len(absent := wanted[positions < 0]):
+        raise ValueError(f"X lacks {len(absent):,} of the fit's columns, such as {absent[0]!r}")
+    return positions
+
+
+def _cells(model: Any, X: Any, reset: bool, axes: list[Any] | None) -> Cells:
     if not (sparse.issparse(X) or _is_sparse_frame(X)):
         values = real_matrix(model, X, reset)
         ones, missing, wrong = _classify(values, model.binarize)
         if wrong.any():
             row, column = np.unravel_index(wrong.argmax(), wrong.shape)
-            raise _not_binary(X, values[row, column], int(row), int(column))
+            raise _not_binary(axes, values[row, column], int(row), int(column))
         return Cells.from_masks(ones, missing)
 
     if model.binarize is not None and model.binarize < 0:
@@ -28,7 +52,7 @@ def binary_cells(model: Any, X: Any, reset: bool) -> Cells:
     if wrong.any():
         at = wrong.argmax()
         row = np.searchsorted(matrix.indptr, at, side="right") - 1
-        raise _not_binary(X, matrix.data[at], int(row), int(matrix.indices[at]))
+        raise _not_binary(axes, matrix.data[at], int(row), int(matrix.indices[at]))
     return Cells.from_masks(_where(matrix, ones), _where(matrix, missing))
 
 
@@ -51,15 +75,17 @@ def _classify(values: np.ndarray, binarize: float | None) -> tuple[np.ndarray, .
 
 
 def _where(matrix: sparse.csr_array, stored: np.ndarray) -> sparse.csr_array:
+    if not stored.any():
+        return sparse.csr_array(matrix.shape, dtype=bool)
     chosen = sparse.csr_array((stored, matrix.indices, matrix.indptr), matrix.shape, copy=True)
     chosen.eliminate_zeros()
     return chosen
 
 
-def _not_binary(X: Any, value: Any, row: int, column: int) -> ValueError:
+def _not_binary(axes: list[Any] | None, value: Any, row: int, column: int) -> ValueError:
     place = f"row {row}, column {column}"
-    if isinstance(X, pd.DataFrame):
-        place = f"row {X.index[row]}, column {str(X.columns[column])!r}"
+    if axes:
+        place = f"row {axes[0][row]}, column {str(axes[1][column])!r}"
     if np.isinf(value):
         return ValueError(f"X holds {value} at {place}. Use NaN for a missing cell.")
     return ValueError(

@@ -1,37 +1,77 @@
-"""The Gibbs sampler for a given number of patterns, and the evidence for what it holds."""
+"""Sweeps over the memberships of a given set of patterns, and the evidence for those patterns."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import betaln
 
 from robustmf._boolean.cells import Cells
 from robustmf._boolean.gibbs.bias import Bias, improve, initial_bias
-from robustmf._boolean.gibbs.sampler_kernels import add_silence, draw_memberships, tally
+from robustmf._boolean.gibbs.sampler_kernels import add_background, draw_memberships, tally
 from robustmf._boolean.lines import Groups, Lines, group_lines
+from robustmf._boolean.tuning import TUNING
 
-# What a pattern must earn, in nats, beyond the cost of naming its rows and columns. Under the
-# model, chance alone earns t nats with probability below exp(-t).
-PATTERN_COST = 8.0
 # As a share of the uncovered cells' dropout: a pattern only ever adds ones.
 MOST_DROPOUT = 0.999
 NO_CHANCE = np.zeros(0, np.float32)
+
+# Given one side's memberships, the probability that each must exceed to be on after the sweep.
+Thresholds = Callable[[np.ndarray], np.ndarray]
+
+
+def likeliest(member: np.ndarray) -> np.ndarray:
+    """Iterated conditional modes: each membership takes its likelier value."""
+    return np.full((1, member.shape[1]), 0.5, np.float32)
+
+
+def unchanged(member: np.ndarray) -> np.ndarray:
+    return np.where(member, np.float32(-1), np.float32(2))
+
+
+def drawn(rng: np.random.Generator) -> Thresholds:
+    """Gibbs sampling."""
+    return lambda member: rng.random(member.shape, np.float32)
+
+
+class Model(NamedTuple):
+    fit_bias: bool
+    # A line can be in a pattern only if this many of its cells there are ones, or missing.
+    min_ones: int = 0
+    # Nats that a pattern must earn beyond the cost of naming its rows and columns.
+    penalty: float = 0.0
+    # Whether weaker patterns will do, to make up a given number.
+    lenient: bool = False
+
+    def cost(self, rows: Any, columns: Any) -> Any:
+        """What a pattern must gain, given the nats that name its rows and its columns."""
+        naming = rows + columns - TUNING.rebate * np.maximum(rows * columns, 0) ** 0.5
+        if self.lenient:
+            naming = np.minimum(
+                naming, TUNING.lenient_price * (rows + columns) + TUNING.lenient_fee
+            )
+        return naming + self.penalty
 
 
 @dataclass
 class State:
     """Lists hold the rows' part and then the columns'."""
 
+    model: Model
     member: list[np.ndarray]
+    # The expected number of members, which sets the prior of a membership.
+    size: list[np.ndarray]
     bias: list[Bias]
     # For each pattern, and last for the cells that no pattern covers.
     dropout: np.ndarray
-    fit_bias: bool
     # Tells the patterns apart as their order changes.
     label: np.ndarray
     # These describe the latest sweep.
     probability: list[np.ndarray] = field(default_factory=list)
+    count: list[np.ndarray] = field(default_factory=list)
     pattern_evidence: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    pattern_cost: np.ndarray = field(default_factory=lambda: np.zeros(0))
     log_likelihood: float = -np.inf
     evidence: float = -np.inf
 
@@ -39,95 +79,114 @@ class State:
     def n_patterns(self) -> int:
         return len(self.label)
 
+    @property
+    def is_background(self) -> np.ndarray:
+        """Which patterns hold so many of the rows that they only say what a column is like."""
+        return self.model.fit_bias & (self.size[0] > TUNING.most_rows * len(self.member[0]))
+
     def ordered(self) -> "State":
         """A copy with the strongest pattern first, as the kernels need."""
-        return self._holding(self.member, self.dropout[:-1], self.label)
+        return self.without([])
 
     def without(self, patterns: list[int]) -> "State":
         kept = np.delete(np.arange(self.n_patterns), patterns)
-        member = [member[:, kept] for member in self.member]
-        return self._holding(member, self.dropout[kept], self.label[kept])
+        kept = kept[self.dropout[kept].argsort(kind="stable")]
+        same = np.array_equal(kept, np.arange(self.n_patterns))
+        dropout = np.minimum(self.dropout[kept], MOST_DROPOUT * self.dropout[-1])
+        return State(
+            self.model,
+            [side.copy() if same else side.take(kept, 1) for side in self.member],
+            [side[kept] for side in self.size],
+            list(self.bias),
+            np.append(dropout, self.dropout[-1]),
+            self.label[kept],
+        )
 
     def adding(self, member: list[np.ndarray], dropout: np.ndarray) -> "State":
-        member = [np.hstack(pair) for pair in zip(self.member, member, strict=True)]
-        dropout = np.append(self.dropout[:-1], dropout)
-        return self._holding(member, dropout, np.arange(len(dropout)))
+        labels = self.label.max(initial=-1) + 1 + np.arange(len(dropout))
+        return State(
+            self.model,
+            [np.hstack(pair) for pair in zip(self.member, member, strict=True)],
+            [np.append(old, new.sum(axis=0)) for old, new in zip(self.size, member, strict=True)],
+            self.bias,
+            np.concatenate([self.dropout[:-1], dropout, self.dropout[-1:]]),
+            np.append(self.label, labels),
+        ).ordered()
 
-    def _holding(self, member: list[np.ndarray], dropout: np.ndarray, label: np.ndarray) -> "State":
-        order = dropout.argsort(kind="stable")
-        dropout = np.concatenate([dropout[order], self.dropout[-1:]])
-        dropout[:-1] = np.minimum(dropout[:-1], MOST_DROPOUT * dropout[-1])
-        member = [side.take(order, 1) for side in member]
-        return State(member, list(self.bias), dropout, self.fit_bias, label[order])
 
-
-def init(cells: Cells, fit_bias: bool) -> State:
+def init(cells: Cells, model: Model) -> State:
     """The background alone."""
     bias = list(initial_bias(cells))
-    if not fit_bias:
+    if not model.fit_bias:
         bias = [Bias(np.zeros(n), 0.0, 1.0) for n in cells.shape]
     # Stray ones start rare: if they took the background's place, the bias would take a pattern's.
-    flip = cells.density * (1e-4 if fit_bias else 1)
+    flip = cells.density * (1e-4 if model.fit_bias else 1)
     member = [np.zeros((n, 0), bool) for n in cells.shape]
-    return State(member, bias, np.array([1 - flip]), fit_bias, np.arange(0))
+    return State(model, member, [np.zeros(0)] * 2, bias, np.array([1 - flip]), np.arange(0))
 
 
-def step(cells: Cells, state: State, rng: np.random.Generator | None) -> State:
-    """One sweep over rows and then columns. Without `rng` the memberships stay as they are."""
+def step(
+    cells: Cells, state: State, thresholds: Thresholds = likeliest, axes: tuple[int, int] = (0, 1)
+) -> State:
+    """One sweep over the rows and then the columns, or over other `axes`."""
     state = state.ordered()
-    naming, rise, bias_cost = np.zeros(state.n_patterns), 0.0, [0.0, 0.0]
-    for axis in (0, 1):
-        lines, groups = cells.lines[axis], group_lines(state.member[1 - axis])
-        rates = state.bias[axis].rate, state.bias[1 - axis].rate
-        member = state.member[axis]
+    model, groups = state.model, [group_lines(side) for side in state.member]
+    naming, rise, bias_cost = np.zeros((2, state.n_patterns)), 0.0, 0.0
+    for axis in axes:
+        lines, member, size = cells.lines[axis], state.member[axis], state.size[axis]
+        rates = state.bias[axis].rate, state.bias[1 - axis].rate, state.dropout
+        odds = np.log((size + 0.5) / (len(member) - size + 0.5))
         probability = np.empty(member.shape, np.float32)
-        if rng:
-            uniform = rng.random(member.shape, np.float32)
-        else:
-            uniform = np.where(member, np.float32(-1), np.float32(2))
-        gain, surprise = draw_memberships(
-            lines, groups, *rates, state.dropout, prior_odds(member), uniform, member, probability
+        gain, surprise, count, state.size[axis] = draw_memberships(
+            *(lines, groups[axis], groups[1 - axis], *rates),
+            *(odds, model.min_ones, thresholds(member), member, probability),
         )
-        size = member.sum(axis=0)
-        naming -= betaln(size + 1, len(member) - size + 1) + surprise
+        log_prior = betaln(size + 1, len(member) - size + 1) + (count - size) * odds
+        naming[axis] = -log_prior - surprise
         state.probability.append(probability)
-        sums, zeros, fired = line_sums(lines, groups, *rates, state.dropout, member)
-        if state.fit_bias:
-            state.bias[axis], rise, bias_cost[axis] = improve(state.bias[axis], sums)
-    cost = naming + PATTERN_COST
-    state.pattern_evidence = gain - cost
+        state.count.append(count)
+        groups[axis] = group_lines(member)
+        sums, zeros, fired = line_sums(lines, groups[axis], groups[1 - axis], *rates, member)
+        if model.fit_bias:
+            state.bias[axis], rise, cost = improve(state.bias[axis], sums)
+            bias_cost += cost
+    state.pattern_cost = model.cost(*naming)
+    state.pattern_evidence = gain - state.pattern_cost
     state.log_likelihood = float(sums[0].sum()) + rise
-    state.evidence = float(state.log_likelihood - sum(bias_cost) - cost.sum())
+    state.evidence = float(state.log_likelihood - bias_cost - state.pattern_cost.sum())
     state.dropout = (zeros + 0.5) / (zeros + fired + 1)
     return state
 
 
-def prior_odds(member: np.ndarray) -> np.ndarray:
-    size = member.sum(axis=0)
-    return np.log((size + 0.5) / (len(member) - size + 0.5))
-
-
 def line_sums(
     lines: Lines,
-    groups: Groups,
+    own: Groups,
+    crossing: Groups,
     bias: np.ndarray,
     other_bias: np.ndarray,
     dropout: np.ndarray,
     member: np.ndarray,
-    chance: np.ndarray = NO_CHANCE,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each line's log-likelihood, slope and curvature, and then the counts from `tally`."""
     sums = np.zeros((3, len(member)))
     if lines.implied:
-        add_silence(bias, np.sort(other_bias), sums)
-    return sums, *tally(lines, groups, bias, other_bias, dropout, member, sums, chance)
+        add_background(bias, np.sort(other_bias), sums)
+    return sums, *tally(lines, own, crossing, bias, other_bias, dropout, member, sums, NO_CHANCE)
 
 
 def chance_of_ones(cells: Cells, state: State, axis: int) -> np.ndarray:
-    """The probability that the state gives each listed one."""
+    """The probability that the state gives each listed one. Other listed cells get infinity."""
     state = state.ordered()
     lines, groups = cells.lines[axis], group_lines(state.member[1 - axis])
-    chance = np.ones(len(lines.other), np.float32)
-    rates = state.bias[axis].rate, state.bias[1 - axis].rate
-    line_sums(lines, groups, *rates, state.dropout, state.member[axis], chance)
+    chance = np.full(len(lines.other), np.inf, np.float32)
+    rates = state.bias[axis].rate, state.bias[1 - axis].rate, state.dropout
+    tally(
+        lines,
+        group_lines(state.member[axis]),
+        groups,
+        *rates,
+        state.member[axis],
+        np.zeros((3, cells.shape[axis])),
+        chance,
+    )
     return chance

@@ -8,7 +8,6 @@ from scipy.special import logit
 
 from robustmf._boolean.cells import Cells
 from robustmf._boolean.gibbs import sampler as gibbs
-from robustmf._boolean.gibbs.posterior import Fit, summarize
 from robustmf._boolean.max_sum.kernels import sweep
 from robustmf._engine.driver import Record, Run, iterate
 from robustmf._engine.progress import report
@@ -49,15 +48,15 @@ class Messages:
 
 def bytes_needed(cells: Cells, n_patterns: int) -> tuple[float, float]:
     """The memory that restarts share, and that each takes."""
-    n_cells = cells.shape[0] * cells.shape[1] if cells.lines[0].implied else cells.n_listed
+    n_cells = cells.shape[0] * cells.shape[1] if cells.implied else cells.n_listed
     return 10.0 * n_cells, (8.0 * n_patterns + 32) * n_cells
 
 
 def build_graph(cells: Cells) -> Graph:
     """Whole rows are quicker than lists, so missing cells stay in while they are the fewer."""
-    (n_rows, n_columns), lines = cells.shape, cells.lines[0]
-    ones, others = cells.ones(), cells.others()
-    if lines.implied:
+    n_rows, n_columns = cells.shape
+    ones, others = cells.ones, cells.others
+    if cells.implied:
         start = np.arange(n_rows + 1) * n_columns
         column = np.tile(np.arange(n_columns, dtype=np.uint32), n_rows)
         one, observed = ones.toarray().ravel(), ~others.toarray().ravel()
@@ -130,7 +129,7 @@ def step(graph: Graph, state: Messages, settings: Settings) -> tuple[Messages, R
     return state, {"change": change, "gain": float(odds.sum(where=covered, dtype=float))}
 
 
-def restart(seed: int, cells: Cells, graph: Graph, settings: Settings) -> tuple[Fit, Run]:
+def restart(seed: int, cells: Cells, graph: Graph, settings: Settings) -> Run:
     """Run from a random start. The paper's bias is inconsistent, so it is refitted at the end."""
     start = init(cells, graph, settings, np.random.default_rng(seed))
     run = iterate(
@@ -141,10 +140,8 @@ def restart(seed: int, cells: Cells, graph: Graph, settings: Settings) -> tuple[
         TASK,
     )
     member = [belief.T > 0 for belief in run.state.belief]
-    state = gibbs.init(cells, settings.fit_bias)
+    state = gibbs.init(cells, gibbs.Model(settings.fit_bias))
     state = state.adding(member, np.full(settings.n_patterns, settings.flip))
     for _ in range(FINAL_STEPS):
-        state = gibbs.step(cells, state, None)
-    member = [side[:, np.argsort(state.label)] for side in state.member]
-    fit = summarize([state])._replace(member=member, evidence=state.log_likelihood)
-    return fit, run._replace(state=None)
+        state = gibbs.step(cells, state, gibbs.unchanged)
+    return run._replace(state=state)

@@ -22,7 +22,7 @@ def follow_residuals(
 ) -> float:
     """One step of a truncated power iteration on the residuals, cell / chance - 1.
 
-    `crossing` rises from 0 for the lines whose residuals stand `cut` deviations above the others'.
+    `crossing` rises from 0 to 1 as a line's score goes from `cut` to twice `cut` times the highest.
     Returns how far it moved, as a share of its sum.
     """
     n = len(crossing)
@@ -41,18 +41,14 @@ def follow_residuals(
             for at in range(lines.split[i], lines.start[i + 1]):
                 total[lines.other[at]] -= w * sign
                 square[lines.other[at]] += w * w * sign
-    mean = spread = top = 0.0
+    top = 1e-6
     for j in range(n):
         total[j] = (total[j] - zeros) / math.sqrt(max(square[j] + zero_squares, 0.0) + 1)
-        mean += total[j] / n
-        spread += total[j] * total[j] / n
+    for j in range(n):
         top = max(top, total[j])
-    spread = math.sqrt(max(spread - mean * mean, 1e-12))
-    threshold = max(min(mean + cut * spread, 0.6 * top), 0.0)
-    ramp = max(min(1.5 * spread, top - threshold), 1e-6)
     moved = size = 0.0
     for j in range(n):
-        w = min(max((total[j] - threshold) / ramp, 0.0), 1.0)
+        w = min(max(total[j] / (cut * top) - 1, 0.0), 1.0)
         moved += abs(w - crossing[j])
         size += w
         crossing[j] = w

@@ -1,0 +1,1 @@
+"""BooleanMF's search for the set of patterns."""
