@@ -18,9 +18,9 @@ from sklearn.decomposition import NMF, IncrementalPCA
 from sweep import numpy_seconds
 
 import robustmf
+from robustmf._lowrank.methods import METHODS
 from robustmf.datasets import add_noise, make_boolean, make_low_rank, make_video
 
-REAL = ("RobustPCA", "PRMF", "BRMF", "MBRMF", "PCP", "SPCP", "DECOLOR", "BRPCA", "VBLR")
 SWEEPS = 40
 
 
@@ -261,9 +261,9 @@ def command_case(command, scale):
 
 def cases(scale):
     for label, shape in shapes(scale).items():
-        for name in (*REAL, "BooleanMF", "BABF"):
-            make = matrix if name in REAL else binary
-            peers = real_peers(name, shape) if name in REAL else boolean_peers(shape)
+        for name in (*METHODS, "BooleanMF", "BABF"):
+            make = matrix if name in METHODS else binary
+            peers = real_peers(name, shape) if name in METHODS else boolean_peers(shape)
             yield Case(
                 f"{name} {label}" + " x10" * (scale > 1),
                 partial(warm_up, name, make),

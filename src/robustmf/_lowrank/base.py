@@ -206,7 +206,7 @@ class LowRankModel(
         def project(start: int) -> list[np.ndarray]:
             tile = cut(place(X[start : start + width]), first + start, scaling, tall=True)
             rows = tile.data.shape[1]
-            # With whole vectors of lanes, a row's rounding does not depend on its place.
+            # With a whole number of SIMD vectors, a row's rounding does not depend on its place.
             tile.data = np.pad(tile.data, ((0, 0), (0, -rows % VECTOR)), constant_values=np.nan)
             return [to_host(part).T[:rows] for part in model._project(tile)[:parts]]
 

@@ -95,7 +95,7 @@ def join_views(block: Block, passed: Passed | None, message: bytes) -> np.ndarra
 
 
 def view_type(block: Block, passed: Passed | None, message: bytes) -> np.ndarray:
-    """A view of no lanes, which shows its height and type."""
+    """A view of no columns, which shows its height and type."""
     return join_views(replace(block, tiles=block.tiles[:1]), passed, message)[:, :0].copy()
 
 

@@ -1,6 +1,6 @@
 """A standardised matrix cut into tiles along its long axis, and worked on by threads.
 
-Each tile is (short, lanes): all of the short axis, and a stretch of the long one. A solver is a
+Each tile is a (short, width) array: all of the short axis, and a stretch of the long one. A solver is a
 series of passes. In a pass every tile receives the short side's parameters, updates its own
 state, and returns sums. Nothing else travels, so a GPU or a cluster can run the same passes.
 """
@@ -27,7 +27,7 @@ DEVICE_TILE_CELLS = 1 << 27
 class Layout(NamedTuple):
     n_samples: int
     n_features: int
-    tall: bool  # The lanes are samples; otherwise they are features.
+    tall: bool  # A tile's columns are samples; otherwise they are features.
 
     @staticmethod
     def of(X: Array, tall: bool | None = None) -> "Layout":
@@ -55,13 +55,14 @@ class Layout(NamedTuple):
 
 @dataclass
 class Tile:
-    start: int  # of its lanes along the long axis
+    start: int  # of its columns along the long axis
     data: Array  # float32, NaN where missing; never written to
     resolution: Array  # of its features; see `Scaling`
     state: Any = field(default=None, repr=False)  # the solver's own
 
     @property
     def lanes(self) -> slice:
+        """Where its columns lie on the long axis."""
         return slice(self.start, self.start + self.data.shape[1])
 
 
@@ -81,7 +82,7 @@ def cut(block: Array, start: int, scaling: Scaling, tall: bool) -> Tile:
 def cut_tiles(
     X: Array, scaling: Scaling, tall: bool, width: int, n_jobs: int | None, first: int = 0
 ) -> list[Tile]:
-    """Cut X, whose lanes start at `first` on the long axis, into tiles of `width` lanes."""
+    """Cut X, whose columns start at `first` on the long axis, into tiles of `width` columns."""
     layout = Layout.of(X, tall)
 
     def cut_at(start: int) -> Tile:
@@ -134,7 +135,7 @@ class Tiles:
         return add_up(thread_imap(lambda tile: step(tile, *shared), self.tiles, self.n_jobs))
 
     def gather(self, view: Callable[..., Array], *shared: Any) -> Array:
-        """Join each tile's (k, lanes) `view(tile, *shared)` into one (k, long) array."""
+        """Join each tile's (k, width) `view(tile, *shared)` into one (k, long) array."""
         whole = None
         parts = thread_imap(lambda tile: view(tile, *shared), self.tiles, self.n_jobs)
         for tile, part in zip(self.tiles, parts, strict=True):

@@ -51,8 +51,8 @@ class Tuning:
     patience = 15
     # Far from low rank, labels can flip for ever. Once patience is spent, steps shrink by this.
     damping = 0.85
-    # The most sweeps of a fit that only starts another model.
-    loose_sweeps = 30
+    # A fit that only starts another model stops at this `tol`, or after this many sweeps.
+    loose_tol, loose_sweeps = 0.2, 30
 
     # At the start, trust in a cell halves at this many deviations from the fit.
     first_reach = 2.5
