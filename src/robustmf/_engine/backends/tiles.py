@@ -1,6 +1,6 @@
 """A standardised matrix cut into tiles along its long axis, and worked on by threads.
 
-Each tile is a (short, width) array: all of the short axis, and a stretch of the long one. A solver is a
+A tile's rows are all of the short axis, and its columns a stretch of the long one. A solver is a
 series of passes. In a pass every tile receives the short side's parameters, updates its own
 state, and returns sums. Nothing else travels, so a GPU or a cluster can run the same passes.
 """
