@@ -99,6 +99,12 @@ def test_small_things_that_move_further_than_their_size_are_followed():
     assert find_objects(masks).groupby("track").size().tolist() == [30] * 3
 
 
+@pytest.mark.parametrize("repeats", [2, 5])
+def test_a_recorder_that_repeats_each_picture_loses_no_track(repeats):
+    masks = walk(empty(24), 30, 4, 7, (8, 14)).repeat(repeats, axis=0)
+    assert find_objects(masks).groupby("track").size().tolist() == [24 * repeats]
+
+
 def test_specks_and_shadows_get_no_track():
     masks = walk(empty(), 30, 10, 2, (40, 20))
     walk(masks, 73, 40, 2, (6, 20), slice(15, 50))

@@ -45,8 +45,8 @@ def correct(
             (track.top, track.bottom), (blob.top, blob.bottom), (hull[1], -hull[3]), shape[0], alone
         )
         move(track, across, down)
-        gain = max(1 / track.sightings, TUNING.velocity_gain) / track.seconds_lost
-        gain *= 1 if alone else 0.25
+        gain = max(1 / track.sightings, TUNING.velocity_gain)
+        gain = (gain if alone else TUNING.merged_velocity_gain) / track.seconds_lost
         track.vx, track.vy = track.vx + gain * across, track.vy + gain * down
         track.frames_lost, track.seconds_lost = 0, 0
 
@@ -65,13 +65,7 @@ def correct(
 
 
 @register_jitable
-def _shift(
-    expected: Edges,
-    blob: Edges,
-    hull: Edges,
-    length: int,
-    alone: bool,
-) -> float:
+def _shift(expected: Edges, blob: Edges, hull: Edges, length: int, alone: bool) -> float:
     """Along one axis, the error in a track's place that the blob's two edges agree on."""
     low, high = blob[0] - expected[0], blob[1] - expected[1]
     # A blob that reaches far past its tracks holds something else as well.
@@ -95,7 +89,7 @@ def _take_shape(track: Box, blob: Box) -> None:
     track.x, track.y = blob.x, blob.y
     gain = TUNING.growing_gain if blob.area > track.area else TUNING.shrinking_gain
     track.area += gain * (blob.area - track.area)
-    track.peak_area = max(track.area, track.peak_area * (1 - TUNING.shrinking_gain / 4))
+    track.peak_area = max(track.area, track.peak_area * (1 - TUNING.peak_decay))
     track.sightings, track.frames_unseen, track.seconds_unseen = track.sightings + 1, 0, 0
 
 
@@ -119,11 +113,13 @@ def _travel(track: Box, blob: Box) -> float:
     """
     step_x = (blob.x - track.seen_x) / track.frames_unseen
     step_y = (blob.y - track.seen_y) / track.frames_unseen
-    steady = math.hypot(step_x - track.step_x, step_y - track.step_y) < TUNING.jump * size(blob)
+    change = math.hypot(step_x - track.step_x, step_y - track.step_y)
+    steady = min(change, math.hypot(step_x, step_y)) < TUNING.jump * size(blob)
     across = max(track.least_x - blob.x, blob.x - track.most_x, 0)
     down = max(track.least_y - blob.y, blob.y - track.most_y, 0)
     travel = math.hypot(across, down) if steady and track.frames_unseen == 1 else 0.0
-    track.step_x, track.step_y = step_x, step_y
+    if math.hypot(step_x, step_y) > TUNING.rest * size(blob):
+        track.step_x, track.step_y = step_x, step_y
     track.least_x, track.most_x = min(track.least_x, blob.x), max(track.most_x, blob.x)
     track.least_y, track.most_y = min(track.least_y, blob.y), max(track.most_y, blob.y)
     track.travel += travel

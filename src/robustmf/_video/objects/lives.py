@@ -17,7 +17,8 @@ def keep_living(tracks: np.ndarray, homes: np.ndarray, living: np.ndarray) -> in
         ends = track.frames_lost > frames and track.seconds_lost > seconds
         # What was seen briefly is waited for as briefly.
         ends |= track.frames_lost > max(2 * track.sightings - 5, 0)
-        long_unseen = track.frames_unseen > 10 * frames and track.seconds_unseen > 10 * seconds
+        unseen = min(track.frames_unseen / frames, track.seconds_unseen / seconds)
+        long_unseen = unseen > TUNING.merged_patience_factor
         parent, track.parent = track.parent, -1
         for e in range(t if parent >= 0 or long_unseen else 0):
             is_parent = tracks[e].number == parent

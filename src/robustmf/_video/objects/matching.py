@@ -20,10 +20,10 @@ def predict(tracks: np.ndarray, blobs: np.ndarray, seconds: float) -> np.ndarray
         track.seconds_unseen += seconds
         track.seconds_lost += seconds
         # How far out the prediction may be, in pixels, and what a good fit is then worth.
-        doubt = 1 + 0.25 * math.hypot(track.vx, track.vy) * track.seconds_unseen
-        worth = 1.0 if track.frames_lost == 1 else 0.7
+        doubt = 1 + TUNING.drift * math.hypot(track.vx, track.vy) * track.seconds_unseen
+        worth = 1.0 if track.frames_lost == 1 else TUNING.lost_worth
         if track.sightings == 1:
-            doubt, worth = TUNING.first_reach * size(track), 0.1
+            doubt, worth = TUNING.first_reach * size(track), TUNING.new_worth
         width, height = track.right - track.left, track.bottom - track.top
         for b, blob in enumerate(blobs):
             across = abs(blob.left - track.left) + abs(blob.right - track.right)
@@ -59,7 +59,7 @@ def place_the_rest(
     for t, track in enumerate(tracks):
         if homes[t] >= 0 or track.sightings < 2:
             continue
-        proven = track.travel > 0.5 * size(track) or track.area > large
+        proven = track.travel > TUNING.proof * size(track) or track.area > large
         best = TUNING.covered
         for b, blob in enumerate(blobs):
             share = share_inside(track, blob)

@@ -11,8 +11,13 @@ class Tuning(NamedTuple):
 
     # Sizes a frame: how far an object whose speed is not yet known is looked for.
     first_reach: float = 6.0
-    # What a factor e between two areas costs, where 1 is a box beside the expected one.
-    area_cost: float = 0.3
+    # Share of the way that an object has gone unseen: how far out its predicted place may be.
+    drift: float = 0.25
+    # What a fit is worth to a track that was lost, and to one seen only once; others come first.
+    lost_worth: float = 0.7
+    new_worth: float = 0.1
+    # Sizes. What has travelled this far is followed into another's blob.
+    proof: float = 0.5
     # Share of a track's recent area. A smaller blob is what the object left behind.
     remnant: float = 0.1
     # Share of a box that must lie in another for it to be hidden there.
@@ -23,11 +28,14 @@ class Tuning(NamedTuple):
     # Shares of the error that are corrected in a frame. A box shrinks slowly, so that it
     # remembers the part of an object that is behind something.
     velocity_gain: float = 0.2
+    merged_velocity_gain: float = 0.05
     growing_gain: float = 0.5
     shrinking_gain: float = 0.12
-    # A hidden object is waited for until both have passed; one in another's blob, ten times that.
+    peak_decay: float = 0.03
+    # A hidden object is waited for until both have passed; one in another's blob, for longer.
     patience_seconds: float = 1.0
     patience_frames: int = 15
+    merged_patience_factor: int = 10
 
     # Frames on each side of a meeting that tell an object's speed and shape.
     hindsight: int = 8
@@ -40,6 +48,8 @@ class Tuning(NamedTuple):
 
     # Sizes. A centre whose step changes by more than this has jumped, as a clock's digits do.
     jump: float = 0.25
+    # Sizes. A smaller step is none: many recorders store each picture several times.
+    rest: float = 0.02
     # Share of the frame. Something this large is an object even if it goes nowhere.
     large: float = 0.02
     # A track is a speck unless seen in this many frames, with this many pixels in all of them.
