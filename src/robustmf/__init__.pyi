@@ -5,8 +5,11 @@ from ._boolean.babf import BABF as BABF
 from ._boolean.boolean_mf import BooleanMF as BooleanMF
 from ._engine.backends.cluster import on_cluster as on_cluster
 from ._files.saving import load as load
+from ._image.restore.restore import RestoredImage as RestoredImage
 from ._image.restore.restore import restore_image as restore_image
+from ._image.stack import SeparatedImages as SeparatedImages
 from ._image.stack import separate_images as separate_images
+from ._lowrank.base import Decomposition as Decomposition
 from ._lowrank.brmf.estimator import BRMF as BRMF
 from ._lowrank.brmf.estimator import MBRMF as MBRMF
 from ._lowrank.brpca.estimator import BRPCA as BRPCA
@@ -16,8 +19,15 @@ from ._lowrank.pursuit.estimator import PCP as PCP
 from ._lowrank.pursuit.estimator import SPCP as SPCP
 from ._lowrank.robust_pca.estimator import RobustPCA as RobustPCA
 from ._lowrank.vblr.estimator import VBLR as VBLR
+from ._table.cleaner import Cleaning as Cleaning
+from ._table.cleaner import TableCleaner as TableCleaner
+from ._table.model.stretches import Stretch as Stretch
+from ._video.chunk import Chunk as Chunk
+from ._video.events import Event as Event
 from ._video.events import find_events as find_events
-from ._video.live import BackgroundSubtractor as BackgroundSubtractor
+from ._video.live.subtractor import BackgroundSubtractor as BackgroundSubtractor
+from ._video.objects.tables import find_objects as find_objects
+from ._video.separate import Separation as Separation
 from ._video.separate import separate_video as separate_video
 from ._video.stream import separate_stream as separate_stream
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
+import robustmf
 from robustmf import BackgroundSubtractor
 from robustmf.datasets import make_video
 from robustmf.metrics import f_measure, rmse
@@ -78,6 +79,58 @@ def test_misuse_is_refused_with_its_cause():
         subtractor.apply(np.zeros((8, 8)), learningRate=2)
     with pytest.raises(ValueError, match="numbers"):
         subtractor.apply(None)
-    subtractor.apply(np.zeros((8, 8)))
-    with pytest.raises(ValueError, match="but the first was"):
-        subtractor.apply(np.zeros((8, 9)))
+    for setter, value in (("VarThreshold", 0), ("ShadowValue", 256), ("ShadowThreshold", 2)):
+        with pytest.raises(ValueError, match=f"not {value}"):
+            getattr(subtractor, f"set{setter}")(value)
+
+
+def test_a_new_size_or_a_night_mode_starts_the_model_again():
+    frames, mask, _ = film()
+    subtractor = BackgroundSubtractor()
+    masks(subtractor, frames[:40])
+    night = np.repeat(0.6 * frames.mean(axis=3, keepdims=True), 3, axis=3).astype(np.uint8)
+    assert (masks(subtractor, night[40:])[6:] > 0)[~mask[46:]].mean() < 0.03
+    smaller = masks(subtractor, frames[:, :60, :80])
+    assert f_measure(smaller[40:] > 0, mask[40:, :60, :80]) > 0.85
+    subtractor.clear()
+    assert not subtractor.apply(frames[0]).any()
+
+
+def test_someone_who_stirs_stays_foreground_for_longer_than_the_history():
+    frames = np.tile(film(40, n_objects=0).frames, (7, 1, 1, 1))
+    stripes = np.random.default_rng(0).uniform(0, 60, (180, 5, 1, 1)).repeat(4, axis=1)
+    frames[100:, 20:40, 30:50] = stripes + np.array([150, 20, 20])
+    assert masks(BackgroundSubtractor(history=100), frames)[-1, 22:38, 32:48].mean() > 0.95 * 255
+
+
+@pytest.mark.parametrize("options", [{}, {"shake": 1.5}], ids=str)
+def test_a_saved_subtractor_carries_on_from_any_frame(options, tmp_path):
+    frames, subtractor, copy = film(50, **options).frames, BackgroundSubtractor(200, 0.6), None
+    for frame in frames:  # Most frames find a fit under way.
+        subtractor.save(tmp_path / "live.npz")
+        copy = robustmf.load(tmp_path / "live.npz")
+        assert_array_equal(copy.apply(frame), subtractor.apply(frame))
+    assert_array_equal(copy.getBackgroundImage(), subtractor.getBackgroundImage())
+    assert (copy.getHistory(), copy.sensitivity) == (200, 0.6)
+
+
+def test_shadows_have_their_own_value_on_request():
+    frames = film(61, n_objects=0).frames
+    last = with_parked_box(frames)[-1]
+    last[32:50, 52:80] = 0.65 * last[32:50, 52:80]
+    found = {}
+    for wanted in (False, True):
+        subtractor = BackgroundSubtractor(detectShadows=wanted)
+        masks(subtractor, frames[:-1])
+        found[wanted] = subtractor.apply(last)
+    assert (found[True][34:48, 56:78] == 127).mean() > 0.9
+    assert_array_equal(found[False], np.where(found[True] == 255, 255, 0))
+    assert found[False][22:38, 32:48].all()
+
+
+def test_the_threshold_is_on_the_scale_of_mog2():
+    subtractor = BackgroundSubtractor()
+    assert subtractor.getVarThreshold() == 16
+    subtractor.setVarThreshold(64)
+    assert subtractor.sensitivity < 0.5
+    assert subtractor.getVarThreshold() == pytest.approx(64)

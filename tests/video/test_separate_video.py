@@ -8,7 +8,6 @@ from scipy import ndimage
 
 import robustmf
 from robustmf import separate_video
-from robustmf._video import scale
 from robustmf._video.camera.path import camera_path
 from robustmf._video.camera.warps import corners
 from robustmf._video.files.writers import lossless_video
@@ -142,7 +141,7 @@ def test_a_turning_and_zooming_camera_is_followed_to_within_a_pixel():
         into_scene.append([[cos, -sin, 40 + 3 * time], [sin, cos, 40 + rng.normal()], [0, 0, 1]])
         by_row_first = np.array(into_scene[-1])[np.ix_([1, 0, 2], [1, 0, 2])]
         frames.append(ndimage.affine_transform(scene, by_row_first, output_shape=(120, 160)))
-    found = camera_path(lambda indexes: np.array(frames)[list(indexes)], 40)
+    found = camera_path(frames[0], frames)
     truth = np.linalg.inv(into_scene) @ into_scene[0]
     assert_allclose(*(corners(np.linalg.inv(w), (120, 160)) for w in (found, truth)), atol=1)
 
@@ -226,10 +225,9 @@ def test_files_and_folders_give_what_their_frames_give(tmp_path):
     assert_allclose(found.times, np.arange(10, 50) / 20)
 
 
-def test_large_frames_are_modelled_small_and_returned_whole(monkeypatch):
-    monkeypatch.setattr(scale, "WORKING_PIXELS", HEIGHT * WIDTH)
-    frames, mask, _ = make_video(70, 143, 191, random_state=1)
-    found = separate_video(frames, roi=(0, 0, 101, 143))
+def test_large_frames_are_modelled_small_and_returned_whole():
+    frames, mask, _ = make_video(50, 183, 231, random_state=1)
+    found = separate_video(frames, roi=(0, 0, 101, 183))
     assert found.background.shape == frames.shape
     assert f_measure(found.mask[..., :101], mask[..., :101]) > 0.92
     assert not found.mask[..., 101:].any()
@@ -285,9 +283,8 @@ def test_bad_input_is_refused_with_its_cause(frames, options, cause):
 
 
 @pytest.mark.parametrize("form", ["nan", "masked", "list of masked"])
-def test_missing_pixels_stay_out_of_frames_that_are_shrunk(monkeypatch, form):
-    monkeypatch.setattr(scale, "WORKING_PIXELS", HEIGHT * WIDTH)
-    frames, truth = (part.repeat(2, axis=1).repeat(2, axis=2) for part in clip()[:2])
+def test_missing_pixels_stay_out_of_frames_that_are_shrunk(form):
+    frames, truth = (part[::2].repeat(3, axis=1).repeat(3, axis=2) for part in clip()[:2])
     missing = np.random.default_rng(0).random(truth.shape) < 0.3
     missing = np.broadcast_to(missing[..., None], frames.shape)
     masked = np.ma.array(np.where(missing, 255, frames), mask=missing)

@@ -1,4 +1,3 @@
-import pickle
 import tracemalloc
 from functools import cache
 from itertools import cycle, islice
@@ -7,16 +6,17 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from robustmf import separate_video
-from robustmf._video.stream import REACH, WINDOW, separate_stream
-from robustmf._video.window import Settings, Window, separate_window
+from robustmf import separate_stream, separate_video
+from robustmf._video.tuning import TUNING
 from robustmf.datasets import make_video
 from robustmf.metrics import f_measure, rmse
+
+WINDOW = TUNING.window_frames
 
 
 @cache
 def long_clip():
-    return make_video(2 * WINDOW + REACH + 50, 48, 64, color=False, random_state=0)
+    return make_video(3 * WINDOW, 48, 64, color=False, random_state=0)
 
 
 def test_windows_follow_slow_change_and_leave_no_seam():
@@ -78,16 +78,6 @@ def test_memory_does_not_grow_with_the_length():
 
     peak(50)
     assert peak(4000) < 1.25 * peak(1500)
-
-
-def test_a_windows_work_and_result_can_travel():
-    frames = make_video(30, 72, 96, shake=2, random_state=0).frames
-    job = separate_window, Window(list(frames)), Settings(1.0, "RobustPCA", "cpu", 1)
-    function, *arguments = pickle.loads(pickle.dumps(job))
-    (part,) = pickle.loads(pickle.dumps(function(*arguments)))
-    expected = separate_video(frames)
-    assert_array_equal(part.log_odds > 0, expected.mask)
-    assert_array_equal(part.background(slice(None)), expected.background)
 
 
 def test_a_frame_of_another_size_is_named():

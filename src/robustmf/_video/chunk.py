@@ -1,64 +1,122 @@
 """What a stream yields."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from scipy.special import expit
 
-from robustmf._engine.portable import to_host
+from robustmf._engine.backends.threads import entry_point
+from robustmf._engine.types import Floats, Mask
+from robustmf._files.images import resized
 from robustmf._video.model.filters import Shape, enlarged
-from robustmf._video.window import STEPS
+from robustmf._video.model.scene import Judgement, View
+from robustmf._video.tuning import TUNING
+
+# Log-odds are kept in a byte, as so many steps to the unit.
+_STEPS = 16
+
+
+class Packed(NamedTuple):
+    """A frame's judgement, small enough to keep for a whole clip or to send back from a worker."""
+
+    bits: np.ndarray
+    shape: Shape
+    steps: np.ndarray
+    coordinates: np.ndarray
+    covered: bool
+
+    @staticmethod
+    def of(judgement: Judgement) -> "Packed":
+        mask, log_odds, coordinates = judgement
+        steps = np.minimum(abs(log_odds) * np.float32(_STEPS), np.float32(255)).astype(np.uint8)
+        covered = np.count_nonzero(mask) > TUNING.unexplained_share * mask.size
+        return Packed(np.packbits(mask), (len(mask), mask.shape[1]), steps, coordinates, covered)
+
+    def mask(self, shape: Shape, watched: Mask | None) -> Mask:
+        mask = np.unpackbits(self.bits, count=math.prod(self.shape)).reshape(self.shape)
+        mask = mask.view(bool) if shape == self.shape else resized(255 * mask, shape) > 127
+        return mask if watched is None else mask & watched
+
+    def probability(self, shape: Shape, watched: Mask | None) -> Floats:
+        sureness = enlarged((self.steps + np.float32(0.5)) / _STEPS, shape)
+        probability = expit(np.where(self.mask(shape, None), sureness, -sureness))
+        return probability if watched is None else probability * watched
+
+
+class Painter(Protocol):
+    """What turns a model's coordinates and planes back into frames."""
+
+    def background(self, view: View, coordinates: np.ndarray, small: bool = ...) -> np.ndarray: ...
+
+    def as_frame(self, planes: np.ndarray) -> np.ndarray: ...
 
 
 @dataclass
 class Chunk:
     """The result for a few consecutive frames. Its arrays are made when they are first read.
 
-    `mask` and `probability` have the size that was asked for; the rest have the working size.
+    Attributes
+    ----------
+    start : the index of the first frame
+    scene : the number of cuts before it
+    moving : whether the camera moved and was followed
+    doubt : None, or a sentence on why the model does not explain these frames
+    fit : the model's rank, its iterations and whether it converged
+    shape : the height and width of `mask` and `probability`
+    mask : bool array, frames x height x width
+    probability : float32 array of the same shape; above one half in the mask
+    frames, background : the frames, and each without its foreground, in the frames' size and type
     """
 
-    start: int  # the index of the first frame
-    scene: int  # the number of cuts before it
-    moving: bool  # whether the frames were aligned
-    fit: dict[str, Any]  # the model's rank, its iterations and whether it converged
+    start: int
+    scene: int
+    moving: bool
+    doubt: str | None
+    fit: dict[str, Any]
     shape: Shape
-    _frames: Sequence[np.ndarray] = field(repr=False)
-    _steps: np.ndarray = field(repr=False)
-    _render: Callable[[], np.ndarray] = field(repr=False)
-    _watched: tuple[np.ndarray, np.ndarray] | None = field(repr=False)  # at both sizes
+    _painter: Painter = field(repr=False)
+    _views: Sequence[View] = field(repr=False)
+    _results: Sequence[Packed] = field(repr=False)
+    _watched: Mask | None = field(repr=False)
 
     def __len__(self) -> int:
-        return len(self._steps)
+        return len(self._results)
 
     @cached_property
     def frames(self) -> np.ndarray:
-        return to_host(np.stack(self._frames))
+        return np.array([self.frame_of(index) for index in range(len(self))])
 
     @cached_property
     def background(self) -> np.ndarray:
-        return self._render()
+        return np.array([self.background_of(index) for index in range(len(self))])
 
     @cached_property
-    def small_mask(self) -> np.ndarray:
-        mask = self._steps > 0
-        return mask & self._watched[0] if self._watched else mask
+    def mask(self) -> Mask:
+        return np.array([self.mask_of(index) for index in range(len(self))])
 
     @cached_property
-    def mask(self) -> np.ndarray:
-        if self.shape == self._steps.shape[1:]:
-            return self.small_mask
-        mask = np.zeros((len(self), *self.shape), bool)
-        for index in np.flatnonzero(self._steps.max(axis=(1, 2)) > 0):
-            np.greater(self._log_odds(index), 0, out=mask[index])
-        return mask & self._watched[1] if self._watched else mask
+    def probability(self) -> Floats:
+        return np.array([self.probability_of(index) for index in range(len(self))])
 
-    @cached_property
-    def probability(self) -> np.ndarray:
-        probability = expit(self._log_odds(slice(None)))
-        return probability * self._watched[1] if self._watched else probability
+    def mask_of(self, index: int) -> Mask:
+        """One frame's mask."""
+        return self._results[index].mask(self.shape, self._watched)
 
-    def _log_odds(self, which: Any) -> np.ndarray:
-        return enlarged((self._steps[which] - np.float32(0.5)) / STEPS, self.shape)
+    def probability_of(self, index: int) -> Floats:
+        """One frame's probability."""
+        return self._results[index].probability(self.shape, self._watched)
+
+    @entry_point
+    def frame_of(self, index: int, small: bool = False) -> np.ndarray:
+        """One frame; `small` is at the size that the model works at."""
+        view = self._views[index]
+        return self._painter.as_frame(view.planes) if small else np.asarray(view.frame)
+
+    @entry_point
+    def background_of(self, index: int, small: bool = False) -> np.ndarray:
+        """One frame's background; `small` is at the size that the model works at, and quick."""
+        return self._painter.background(self._views[index], self._results[index].coordinates, small)

@@ -1,28 +1,39 @@
-"""Checks of the options that every way of separating a video takes."""
+"""Checks of the options and the frames that every way of separating a video takes."""
 
 from importlib import import_module
 from numbers import Real
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from robustmf._engine.backends.cuda import require_gpu
+from robustmf._engine.backends.cuda import is_on_device, require_gpu, to_device
 from robustmf._engine.backends.threads import thread_count
-from robustmf._files.images import resized
+from robustmf._engine.portable import to_host
+from robustmf._files.images import nan_where_masked, resized
 from robustmf._lowrank.methods import METHODS
 from robustmf._video.model.filters import Shape
-from robustmf._video.window import DEFAULT_METHOD, Settings
+from robustmf._video.model.levels import SMALLEST_SIDE
+
+DEFAULT_METHOD = "RobustPCA"
 
 
-def strictness_of(sensitivity: float) -> float:
-    """The factor on the squared misfit at which a pixel starts to count as foreground."""
+class Settings(NamedTuple):
+    sensitivity: float
+    method: str
+    device: str
+    n_jobs: int | None
+
+
+def check_sensitivity(sensitivity: float) -> None:
     if not isinstance(sensitivity, Real) or not 0 <= sensitivity <= 1:
         raise ValueError(f"sensitivity must be a number from 0 to 1, not {sensitivity!r}")
-    return 6.0 ** (1 - 2 * float(sensitivity))
 
 
-def checked_settings(sensitivity: float, method: str, device: str, n_jobs: int | None) -> Settings:
-    strictness = strictness_of(sensitivity)
+def checked_settings(
+    sensitivity: float, method: str, device: str, n_jobs: int | None, has_background: bool
+) -> Settings:
+    check_sensitivity(sensitivity)
     thread_count(n_jobs)
     name = {known.lower(): known for known in METHODS}.get(str(method).lower())
     if name is None:
@@ -30,8 +41,12 @@ def checked_settings(sensitivity: float, method: str, device: str, n_jobs: int |
     if device not in ("cpu", "cuda"):
         raise ValueError(f"device must be 'cpu' or 'cuda', not {device!r}")
     if name != DEFAULT_METHOD:
-        if strictness != 1:
+        if sensitivity != 0.5:
             raise ValueError(f"{name} sets its own threshold; sensitivity is for {DEFAULT_METHOD}")
+        if has_background:
+            raise ValueError(
+                f"{name} finds its own background; a known one is for {DEFAULT_METHOD}"
+            )
         if (
             device == "cuda"
             and "device" not in getattr(import_module("robustmf"), name)().get_params()
@@ -39,11 +54,11 @@ def checked_settings(sensitivity: float, method: str, device: str, n_jobs: int |
             raise ValueError(f"{name} runs on the CPU only")
     if device == "cuda":
         require_gpu()
-    return Settings(strictness, name, device, n_jobs)
+    return Settings(float(sensitivity), name, device, n_jobs)
 
 
-def watched_region(roi: Any, shape: Shape, small: Shape) -> tuple[np.ndarray, np.ndarray] | None:
-    """Where to look, at the working size and at `shape`."""
+def watched_region(roi: ArrayLike | None, shape: Shape) -> np.ndarray | None:
+    """Where to look, as a mask of `shape`."""
     if roi is None:
         return None
     values = np.asarray(roi)
@@ -60,5 +75,29 @@ def watched_region(roi: Any, shape: Shape, small: Shape) -> tuple[np.ndarray, np
         raise ValueError("roi must be (x, y, width, height) in whole pixels, or a 2-D mask")
     if not values.any():
         raise ValueError("the roi mask is empty: nothing would be watched")
-    share = (values != 0).astype(np.float32)
-    return resized(share, small) >= 0.5, resized(share, shape) >= 0.5
+    return resized((values != 0).astype(np.float32), shape) >= 0.5
+
+
+def plain_frame(given: ArrayLike, name: str, copy: bool = False) -> np.ndarray:
+    """Grey or RGB on the host, in a native type. Alpha is left out."""
+    frame = (
+        to_host(to_device(given)) if is_on_device(given) else np.asarray(nan_where_masked(given))
+    )
+    if frame.dtype.kind not in "buif":
+        raise ValueError(f"frames must hold numbers, not {frame.dtype}")
+    if frame.ndim < 2 or frame.shape[2:] not in ((), (1,), (3,), (4,)):
+        raise ValueError(
+            "a frame must be height x width, with or without 1, 3 or 4 channels last, "
+            f"not of shape {frame.shape}"
+        )
+    if min(frame.shape[:2]) < SMALLEST_SIDE:
+        raise ValueError(
+            f"frames of {frame.shape[1]} x {frame.shape[0]} pixels are too small: each side needs "
+            f"{SMALLEST_SIDE}. Time comes first and channels last."
+        )
+    if frame.dtype.kind == "f" and np.isinf(frame).any():
+        raise ValueError(f"{name} holds infinity; use NaN for a missing pixel")
+    if frame.ndim == 3:
+        frame = frame[..., :3] if frame.shape[2] > 1 else frame[..., 0]
+    dtype = {"?": np.uint8, "e": np.float32}.get(frame.dtype.char, frame.dtype.newbyteorder("="))
+    return frame.astype(dtype, order="C", copy=copy)

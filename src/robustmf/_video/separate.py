@@ -1,29 +1,41 @@
 """A whole clip separated in one call."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from itertools import groupby
+from os import PathLike
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from robustmf._engine.backends.cluster import is_lazy
-from robustmf._engine.backends.cuda import is_on_device
+from robustmf._engine.backends.cuda import is_on_device, to_device
 from robustmf._engine.backends.threads import entry_point
 from robustmf._engine.memory import require_memory
+from robustmf._engine.portable import to_host
 from robustmf._engine.progress import progress_bars, report
+from robustmf._engine.types import Floats, Mask
 from robustmf._files.frames.open import open_frames
 from robustmf._files.frames.source import FrameSource
 from robustmf._files.frames.video import VideoFile
-from robustmf._files.images import resized
 from robustmf._video.chunk import Chunk
-from robustmf._video.device_frames import DeviceFrames, suits_device
-from robustmf._video.options import checked_settings, watched_region
-from robustmf._video.scale import Intake, working_shape
-from robustmf._video.stream import chunks_of
-from robustmf._video.window import DEFAULT_METHOD
+from robustmf._video.foresight import KnownBackground
+from robustmf._video.model.scene import View
+from robustmf._video.options import DEFAULT_METHOD
+from robustmf._video.stream import separate_source
 
 _ADVICE = "Use start and end, or `separate_stream` or `robustmf video`, which take any length."
+_NO_PLANES = np.empty(0)
+
+
+class Doubt(NamedTuple):
+    """Frames from `start` up to `stop`, by index, that the model does not explain; and why."""
+
+    start: int
+    stop: int
+    why: str
 
 
 class Separation:
@@ -37,68 +49,69 @@ class Separation:
     times : each frame's time in a video file, in seconds; otherwise its index
     cuts : the indexes of the frames at which a new scene starts
     aligned : for each frame, whether the camera moved and was followed
+    doubts : the stretches that the model does not explain, each with `start`, `stop` and `why`
     """
 
-    def __init__(self, chunks: list[Chunk], times: np.ndarray) -> None:
-        self._chunks, self.times = chunks, times
-        lengths = [len(chunk) for chunk in chunks]
-        self.cuts = np.flatnonzero(np.diff(np.repeat([c.scene for c in chunks], lengths))) + 1
-        self.aligned = np.repeat([chunk.moving for chunk in chunks], lengths)
+    def __init__(self, chunks: Iterable[Chunk], clip: FrameSource) -> None:
+        self._chunks: list[Chunk] = []
+        facts = []
+        for chunk in chunks:
+            # The frames themselves are let go.
+            views = [View(_NO_PLANES, warp=view.warp) for view in chunk._views]
+            self._chunks.append(replace(chunk, _views=views))
+            facts += [(chunk.scene, chunk.moving, chunk.doubt)] * len(chunk)
+            report("Separating", len(facts), clip.length_hint)
+        scenes, moving, doubts = zip(*facts, strict=True)
+        self.times, self.aligned = np.array(clip.times), np.array(moving)
+        self.cuts = np.flatnonzero(np.diff(scenes)) + 1
+        runs = ((why, list(run)) for why, run in groupby(range(len(doubts)), doubts.__getitem__))
+        self.doubts = [Doubt(run[0], run[-1] + 1, why) for why, run in runs if why]
 
     def __repr__(self) -> str:
         height, width = self._chunks[0].shape
         return f"<Separation of {len(self.times)} frames of {width} x {height}>"
 
     @cached_property
-    def mask(self) -> np.ndarray:
-        return self._joined("mask", lambda chunk: chunk.mask)
+    def mask(self) -> Mask:
+        return self._joined("mask", Chunk.mask_of)
 
     @cached_property
-    def probability(self) -> np.ndarray:
-        return self._joined("probability", lambda chunk: chunk.probability)
+    def probability(self) -> Floats:
+        return self._joined("probability", Chunk.probability_of)
 
     @cached_property
     def background(self) -> np.ndarray:
-        return self._joined("background", _full_size_background)
+        return self._joined("background", Chunk.background_of)
 
-    def _joined(self, name: str, part_of: Callable[[Chunk], np.ndarray]) -> np.ndarray:
-        whole = np.empty(0)
+    def _joined(self, name: str, picture_of: Callable[[Chunk, int], np.ndarray]) -> np.ndarray:
+        first = picture_of(self._chunks[0], 0)
+        require_memory(len(self.times) * first.nbytes, f"The clip's {name}", _ADVICE)
+        whole = np.empty((len(self.times), *first.shape), first.dtype)
         for chunk in self._chunks:
-            part = part_of(replace(chunk))  # The copy takes its cached arrays with it when it goes.
-            if chunk.start == 0:
-                require_memory(len(self.times) * part[0].nbytes, f"The clip's {name}", _ADVICE)
-                whole = np.empty((len(self.times), *part.shape[1:]), part.dtype)
-            whole[chunk.start : chunk.start + len(chunk)] = part
+            for index in range(len(chunk)):
+                whole[chunk.start + index] = picture_of(chunk, index)
         return whole
 
 
-def _full_size_background(chunk: Chunk) -> np.ndarray:
-    return np.stack([resized(picture, chunk.shape) for picture in chunk.background])
-
-
-def _open(source: Any, start: float | None, end: float | None, device: str) -> FrameSource:
+def _open(source: Any, start: float | None, end: float | None) -> FrameSource:
     if is_lazy(source):
         raise ValueError(
             "separate_video will not collect a Dask array unasked. Pass source.compute() if it "
-            "fits in memory, or its frames to `separate_stream`, which shares out the windows."
+            "fits in memory, or its frames to `separate_stream`, which shares out the work."
         )
-    if device == "cuda" and suits_device(source):
-        return DeviceFrames(source, start, end)
-    if is_on_device(source):
-        raise ValueError("the frames are on the GPU: set device='cuda', or copy them to the host")
+    source = to_host(to_device(source)) if is_on_device(source) else source
     clip = open_frames(source)
-    if start is None and end is None and isinstance(clip, VideoFile):
-        return clip
     return open_frames(source, start, end, rate=None if isinstance(clip, VideoFile) else 1)
 
 
 @entry_point
 def separate_video(
-    source: Any,
+    source: ArrayLike | str | PathLike[str],
     *,
     start: float | None = None,
     end: float | None = None,
-    roi: Any = None,
+    background: KnownBackground = None,
+    roi: ArrayLike | None = None,
     sensitivity: float = 0.5,
     method: str = DEFAULT_METHOD,
     n_jobs: int | None = None,
@@ -112,6 +125,8 @@ def separate_video(
     source : a video file, a folder of pictures, or an array of frames x height x width, with or
         without colour channels last. Any type and units will do; NaN marks a missing pixel.
     start, end : the part to use: seconds of a video file, or indexes of pictures or an array.
+    background : the empty scene, if it is known: a picture, a picture's file, or the (start, end)
+        of a span that shows it, which may lie outside the part that is used.
     roi : where to look: (x, y, width, height) in pixels, or a mask that is true there.
     sensitivity : from 0 to 1; higher marks fainter objects, and more noise.
     method : the class name of the model. Any but the default is fitted to the plain frames x
@@ -119,16 +134,22 @@ def separate_video(
     n_jobs : threads; None is every core. The result does not depend on it.
     device : "cpu" or "cuda".
     verbose : whether to show a progress bar.
+
+    Examples
+    --------
+    >>> frames, truth, _ = robustmf.datasets.make_video(40, 72, 96, random_state=0)
+    >>> robustmf.metrics.f_measure(robustmf.separate_video(frames).mask, truth) > 0.9
+    True
     """
-    settings = checked_settings(sensitivity, method, device, n_jobs)
-    clip = _open(source, start, end, device)
-    height, width = clip.shape[:2]
-    size = working_shape(height, width)
-    watched_region(roi, (height, width), size)  # A bad one fails before any frame is fitted.
-    frames = (frame.pixels for frame in clip.read(size))
-    chunks: list[Chunk] = []
+    clip = _open(source, start, end)
+    chunks = separate_source(
+        clip,
+        background=background,
+        sensitivity=sensitivity,
+        roi=roi,
+        method=method,
+        n_jobs=n_jobs,
+        device=device,
+    )
     with progress_bars(verbose):
-        for chunk in chunks_of(frames, Intake(copy=False), (height, width), roi, settings):
-            chunks.append(replace(chunk, _frames=()))
-            report("Separating", chunk.start + len(chunk), clip.length_hint)
-    return Separation(chunks, np.array(clip.times))
+        return Separation(chunks, clip)

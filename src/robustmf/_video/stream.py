@@ -1,101 +1,176 @@
-"""Separate a stream of frames, window by window, in memory that does not grow with its length."""
+"""Separate a stream of frames in memory that does not grow with its length.
+
+The model is carried from window to window on the caller's thread. Judging frames by it, which is
+most of the work, spreads over threads or a Dask cluster.
+"""
 
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from itertools import groupby, islice
-from operator import itemgetter
-from typing import Any
+from itertools import chain, groupby
+from operator import call
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from robustmf._engine.backends.cluster import current_client
 from robustmf._engine.backends.jobs import job_map
 from robustmf._engine.backends.threads import entry_point
-from robustmf._video.camera.cuts import numbered_by_scene
-from robustmf._video.chunk import Chunk
+from robustmf._files.frames.source import FrameSource
+from robustmf._video import named
+from robustmf._video.chunk import Chunk, Packed, Painter
+from robustmf._video.foresight import KnownBackground, foresight_of
+from robustmf._video.memory import Foresight, SceneMemory
 from robustmf._video.model.filters import Shape
-from robustmf._video.options import checked_settings, watched_region
-from robustmf._video.scale import Intake
-from robustmf._video.window import DEFAULT_METHOD, Settings, Window, separate_window
+from robustmf._video.model.levels import Levels
+from robustmf._video.model.scene import Scene, View
+from robustmf._video.options import DEFAULT_METHOD, Settings, checked_settings, watched_region
+from robustmf._video.tuning import TUNING
+from robustmf._video.windows import Window, alike, windows_of
 
-__all__ = ["Chunk", "separate_stream"]
+__all__ = ["Chunk", "separate_source", "separate_stream"]
 
-# A window has this many frames, and the last of a scene up to `REACH` more.
-WINDOW, REACH = 300, 150
-_CONTEXT_STEP = 38
-_CHUNK_FRAMES, _CHUNK_PIXELS = 32, 1 << 24
-# Each window in flight holds its frames, so further cores share the work inside windows.
-_WINDOWS_ON_THREADS = 3
+_CHUNK_FRAMES, _CHUNK_PIXELS = 32, 1 << 23
+# Each job in flight keeps its frames in memory.
+_JOBS_ON_THREADS = 8
+_COVERED = (
+    "Nearly all of the picture differs from the background: it is hidden, or the light or the "
+    "view has changed in a way that the model does not follow."
+)
+
+
+class _Job(NamedTuple):
+    """Frames for a worker, and what stays behind until their results come back."""
+
+    work: Callable[[], tuple[list[Packed], dict[str, Any]]]
+    scene: int
+    painter: Painter
+    views: list[View]
+    fit: dict[str, Any]
+    doubt: str | None
 
 
 @entry_point
 def separate_stream(
-    frames: Iterable[np.ndarray],
+    frames: Iterable[ArrayLike],
     *,
     shape: Shape | None = None,
+    background: KnownBackground = None,
     sensitivity: float = 0.5,
-    roi: Any = None,
+    roi: ArrayLike | None = None,
     method: str = DEFAULT_METHOD,
     n_jobs: int | None = None,
     device: str = "cpu",
 ) -> Iterator[Chunk]:
-    """Yield the masks and backgrounds of the frames, in order, a few hundred frames behind.
+    """Yield the masks and backgrounds of the frames, in order, up to a few hundred frames behind.
 
-    `shape` is the (height, width) of the masks, by default that of the frames. The other options
-    are those of `separate_video`.
+    `shape` is the (height, width) of the masks, by default that of the frames. `background` is a
+    picture of the empty scene. The other options are those of `separate_video`.
+
+    Examples
+    --------
+    >>> frames = robustmf.datasets.make_video(20, 48, 64, random_state=0).frames
+    >>> [chunk.mask.shape for chunk in robustmf.separate_stream(iter(frames))]
+    [(20, 48, 64)]
     """
-    settings = checked_settings(sensitivity, method, device, n_jobs)
+    settings = checked_settings(sensitivity, method, device, n_jobs, background is not None)
     if shape is not None:
-        watched_region(roi, shape, shape)
-    return chunks_of(frames, Intake(), shape, roi, settings)
+        watched_region(roi, shape)
+    # Cameras and decoders often fill one buffer again, so the frames are copied.
+    return _chunks(alike(frames, copy=True), None, background, shape, roi, settings)
 
 
-def chunks_of(
-    frames: Iterable[np.ndarray], intake: Intake, shape: Shape | None, roi: Any, settings: Settings
+@entry_point
+def separate_source(
+    clip: FrameSource,
+    *,
+    background: KnownBackground = None,
+    sensitivity: float = 0.5,
+    roi: ArrayLike | None = None,
+    method: str = DEFAULT_METHOD,
+    n_jobs: int | None = None,
+    device: str = "cpu",
 ) -> Iterator[Chunk]:
-    sent: deque[tuple[int, Window]] = deque()
+    """The same for frames that can be read twice: a sample of their whole length comes first."""
+    settings = checked_settings(sensitivity, method, device, n_jobs, background is not None)
+    frames = alike((frame.pixels for frame in clip.read()), copy=False)
+    return _chunks(frames, clip, background, None, roi, settings)
 
-    def windows() -> Iterator[Window]:
-        for scene, group in groupby(numbered_by_scene(map(intake, frames)), itemgetter(0)):
-            for window in _windows(map(itemgetter(1), group)):
-                sent.append((scene, window))
-                yield window
 
-    # The other methods hold several float copies of a whole window.
-    on_threads = _WINDOWS_ON_THREADS if settings.method == DEFAULT_METHOD else 1
+def _chunks(
+    frames: Iterator[np.ndarray],
+    clip: FrameSource | None,
+    background: KnownBackground,
+    shape: Shape | None,
+    roi: ArrayLike | None,
+    settings: Settings,
+) -> Iterator[Chunk]:
+    if (first := next(frames, None)) is None:
+        return
+    height, width = map(int, shape or first.shape[:2])
+    watched, windows = watched_region(roi, (height, width)), windows_of(chain([first], frames))
+    size = int(np.clip(_CHUNK_PIXELS // (height * width), 1, _CHUNK_FRAMES))
+    if settings.method == DEFAULT_METHOD:
+        jobs = _default_jobs(windows, foresight_of(clip, first, background), size, settings)
+    else:
+        jobs = (_named_job(window, settings) for window in windows)
+    start = 0
+    for job, (results, more) in _worked(jobs, settings):
+        moving, fit, done = job.views[0].warp is not None, more or job.fit, 0
+        for (_, covered), run in groupby((t // size, r.covered) for t, r in enumerate(results)):
+            some = slice(done, done := done + len(list(run)))
+            doubt = job.doubt or (_COVERED if covered else None)
+            parts = job.painter, job.views[some], results[some], watched
+            yield Chunk(start + some.start, job.scene, moving, doubt, fit, (height, width), *parts)
+        start += done
+
+
+def _default_jobs(
+    windows: Iterator[Window], foresight: Foresight, size: int, settings: Settings
+) -> Iterator[_Job]:
+    memory, number = None, -1
+    for window in windows:
+        levels = Levels.of(window.frames[:: len(window.frames) // TUNING.window_sample + 1])
+        if memory is None or window.scene != number or not memory.levels.suit(levels):
+            memory, number = SceneMemory(levels, settings), window.scene
+        later = [g for g in foresight.sample if g.position >= window.start + len(window.frames)]
+        for scene, views, fit, doubt in memory.fit(
+            window.frames, Foresight(later, foresight.empty, not window.start)
+        ):
+            for first in range(0, len(views), size):
+                some = views[first : first + size]
+                yield _Job(partial(_judged, scene, some), number, scene, some, fit, doubt)
+
+
+def _judged(scene: Scene, views: list[View]) -> tuple[list[Packed], dict[str, Any]]:
+    return [Packed.of(scene.judge(view)) for view in views], {}
+
+
+def _named_job(window: Window, settings: Settings) -> _Job:
+    views = [View(named.shrunk(frame), frame) for frame in window.frames]
+    enlarger = named.Enlarger(window.frames[0].shape[:2])
+    work = partial(named.judged, [view.planes for view in views], enlarger.shape, settings)
+    return _Job(work, window.scene, enlarger, views, {}, None)
+
+
+def _worked(jobs: Iterator[_Job], settings: Settings) -> Iterator[tuple[_Job, Any]]:
+    sent = deque[_Job]()
+
+    def work() -> Iterator[Callable[[], Any]]:
+        for job in jobs:
+            sent.append(job)
+            yield job.work
+
+    # CuPy's device and stream belong to the caller's thread, so the GPU's work stays on it.
+    on_gpu = settings.device == "cuda"
+    on_threads = _JOBS_ON_THREADS if settings.method == DEFAULT_METHOD else 1
     results = job_map(
-        separate_window,
-        windows(),
-        settings,
+        call,
+        work(),
         n_jobs=settings.n_jobs,
-        seconds=0.0 if settings.device == "cuda" else 0.5,
-        most_in_flight=None if current_client() else on_threads,
+        seconds=0.0 if on_gpu else 0.5,
+        most_in_flight=1 if on_gpu else None if current_client() else on_threads,
     )
-    done, watched = 0, None
-    for parts in results:
-        scene, window = sent.popleft()
-        if not done:
-            height, width = map(int, shape or intake.shape)
-            full = height, width
-            watched = watched_region(roi, full, parts[0].log_odds.shape[1:])
-            size = int(np.clip(_CHUNK_PIXELS // (height * width), 1, _CHUNK_FRAMES))
-        remaining = iter(window.frames)
-        for part in parts:
-            for start in range(0, len(part.log_odds), size):
-                some = slice(start, start + size)
-                steps, render = part.log_odds[some], partial(part.background, some)
-                own = list(islice(remaining, len(steps)))
-                yield Chunk(done, scene, part.moving, part.fit, full, own, steps, render, watched)
-                done += len(steps)
-
-
-def _windows(frames: Iterator[np.ndarray]) -> Iterator[Window]:
-    before: list[np.ndarray] = []
-    held = list(islice(frames, WINDOW + REACH + 1))
-    while len(held) > WINDOW + REACH:
-        own, held = held[:WINDOW], held[WINDOW:]
-        yield Window(own, before, held[_CONTEXT_STEP // 2 :: _CONTEXT_STEP])
-        before = own[-REACH + _CONTEXT_STEP // 2 :: _CONTEXT_STEP]
-        held += islice(frames, WINDOW)
-    yield Window(held, before)
+    for result in results:
+        yield sent.popleft(), result

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import threading
 
 import numpy as np
 import pytest
@@ -10,12 +11,7 @@ from engine.backends.workloads import MODELS, fit, matrix
 
 import robustmf
 from robustmf._engine.backends import tiles
-from robustmf._engine.backends.cuda import to_device
-from robustmf._files.images import resized
-from robustmf._video import scale
-from robustmf._video.device_frames import shrunk
 from robustmf.datasets import make_video
-from robustmf.metrics import f_measure
 
 WIDE, TALL = (30, 200), (200, 30)
 
@@ -118,23 +114,22 @@ def test_video_gives_the_cpus_masks(quick_gpu, clip):
     np.testing.assert_allclose(found.background, expected.background, atol=2)
 
 
-def test_video_on_the_device_is_shrunk_there(quick_gpu, monkeypatch):
-    monkeypatch.setattr(scale, "WORKING_PIXELS", 72 * 96)
-    clip = make_video(90, 144, 192, random_state=0)
-    frames, truth = quick_gpu.ndarray(clip.frames), clip.mask[10:]
-    found = robustmf.separate_video(frames, start=10, device="cuda").mask
-    assert sum(quick_gpu.traffic.values()) < clip.frames.nbytes
-    expected = robustmf.separate_video(clip.frames, start=10).mask
-    assert f_measure(found, truth) == pytest.approx(f_measure(expected, truth), abs=0.01)
-    with pytest.raises(ValueError, match="on the GPU: set device='cuda'"):
-        robustmf.separate_video(frames)
+def test_video_may_come_from_the_device(quick_gpu):
+    frames = make_video(30, 48, 64, random_state=0).frames
+    found = robustmf.separate_video(quick_gpu.ndarray(frames), start=10, device="cuda").mask
+    assert (found != robustmf.separate_video(frames, start=10).mask).mean() < 1e-3
 
 
-@pytest.mark.parametrize("shape", [(31, 45), (30, 44, 3)])
-def test_video_frames_shrink_on_the_device_as_on_the_host(quick_gpu, shape):
-    frames = np.random.default_rng(0).random((2, *shape), np.float32)
-    found = shrunk(to_device(frames), (10, 15)).get()
-    np.testing.assert_allclose(found, [resized(frame, (10, 15)) for frame in frames], rtol=1e-5)
+def test_video_uses_the_gpu_from_the_callers_thread_alone(quick_gpu, monkeypatch):
+    threads, asarray = set(), quick_gpu.asarray
+
+    def watched(*arguments):
+        threads.add(threading.current_thread())
+        return asarray(*arguments)
+
+    monkeypatch.setattr(quick_gpu, "asarray", watched)
+    robustmf.separate_video(make_video(70, 32, 48, random_state=0).frames, device="cuda", n_jobs=3)
+    assert threads == {threading.current_thread()}
 
 
 def asking_for_cuda():

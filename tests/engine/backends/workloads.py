@@ -9,7 +9,6 @@ from sklearn.exceptions import ConvergenceWarning
 
 import robustmf
 from robustmf._engine.portable import Kernel
-from robustmf._video.device_frames import shrunk
 from robustmf.datasets import make_low_rank, make_video
 
 SHORT_CHAINS = {"n_components": 2, "n_warmup": 3, "n_draws": 4, "n_chains": 2}
@@ -40,9 +39,8 @@ def fit_and_decompose(case, shape):
 
 
 def separate():
-    frames = make_video(8, 32, 32, n_objects=1, shake=2.0, random_state=0).frames
+    frames = make_video(8, 13, 18, n_objects=1, random_state=0).frames
     robustmf.separate_video(frames, n_jobs=1).background.sum()
-    shrunk(frames[:2], (8, 10))
 
 
 WORKLOADS = {case: partial(fit_and_decompose, case, (11, 23)) for case in MODELS}

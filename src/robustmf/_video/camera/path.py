@@ -1,167 +1,144 @@
-"""Whether the camera moves, and where it looks in each frame."""
+"""Whether the camera moves, and where it looks in each frame.
 
-from collections.abc import Callable, Iterable
-from itertools import pairwise
+Every frame is tracked. But a tracker also follows leaves, waves and large objects, so a path is
+believed only if it makes frames that are some time apart match better, block by block.
+"""
+
+from collections.abc import Sequence
 
 import numpy as np
-from scipy import fft
 
-from robustmf._video.camera.template import Template
-from robustmf._video.camera.warps import corners, shifts, warped
-from robustmf._video.model.filters import halved, over_time, quantile, smoothed
+from robustmf._video.camera.key_frame import SMALLEST_SIDE, KeyFrame
+from robustmf._video.camera.warps import displacement, warped
+from robustmf._video.model.filters import gradient_energy, halved, known_or, smoothed
+from robustmf._video.tuning import TUNING
 
-# Returns the brightness of the frames with these indexes.
-Brightness = Callable[[Iterable[int]], np.ndarray]
-
-SMALLEST_SIDE = 32
-_BLOCKS = 6
-_BATCH = 32
-_WHILE = 10
-_SMALL_PICTURE, _LARGE_PICTURE = 12_000, 50_000
-# A frame that has moved by this share of the picture becomes the next key frame.
-_FAR = 0.12
+_BLOCKS, _PAIRS = 8, 8
+# The width of the filters' edge effects, and of the black border that many cameras leave.
+_BORDER = 5
 
 
-def camera_path(brightness: Brightness, count: int) -> np.ndarray | None:
-    """The warp from the first frame into each frame, or None if the camera stands still."""
-    if not _seems_to_move(brightness, count):
-        return None
-    warps = _followed(brightness, count)
-    return warps if _is_rigid(brightness, warps) else None
+class _Key:
+    """A key frame, and where it was last found."""
+
+    def __init__(
+        self, picture: np.ndarray, from_first: np.ndarray, trust: np.ndarray | None
+    ) -> None:
+        self.frame, self.from_first, self.support = KeyFrame(picture, trust), from_first, 1.0
+        self._to_first = np.linalg.inv(from_first)
+        self._shape, self.far = picture.shape, False
+
+    def locate(
+        self, brightness: np.ndarray, guess: np.ndarray, firmly: bool = False
+    ) -> np.ndarray | None:
+        warp, support = self.frame.locate(brightness, guess @ self._to_first, self.support)
+        self.support = support
+        distance = displacement(warp, self._shape) / max(self._shape)
+        self.far = distance > TUNING.key_distance
+        found = support > (TUNING.firm_support if self.far or firmly else TUNING.least_support)
+        found &= distance < 1 / 2
+        return warp @ self.from_first if found else None
 
 
-def _is_rigid(brightness: Brightness, warps: np.ndarray) -> bool:
-    """Whether aligned frames still match a while later. Waves slide along too, but change shape."""
-    lag = min(_WHILE, len(warps) - 1)
-    times = np.linspace(0, len(warps) - 1 - lag, 5).astype(int)
-    first, between = brightness(times), warps[times + lag] @ np.linalg.inv(warps[times])
-    second = warped(brightness(times + lag)[:, None], between, first.shape[1:])[:, 0]
-    first, second = (
-        _blocks(p - smoothed(p, 3)) for p in (smoothed(halved(p)) for p in (first, second))
-    )
-    shared, *own = (
-        (a * b).sum(axis=(-3, -1)) for a, b in ((first, second), (first, first), (second, second))
-    )
-    correlations = shared / np.sqrt(own[0] * own[1] + 1e-3)
-    # NaN, from frames with nothing in common, is a fast pan.
-    return not quantile(correlations.ravel(), 2 / 3) < 0.5
+def followed(first: np.ndarray, frames: Sequence[np.ndarray]) -> np.ndarray:
+    """The warp from the first picture into each frame, chained through key frames.
 
-
-def _blocks(pictures: np.ndarray) -> np.ndarray:
-    """(..., height, width) to (..., blocks down, rows, blocks across, columns)."""
-    *lead, height, width = pictures.shape
-    rows, columns = height // _BLOCKS, width // _BLOCKS
-    return pictures[..., : rows * _BLOCKS, : columns * _BLOCKS].reshape(
-        *lead, _BLOCKS, rows, _BLOCKS, columns
-    )
-
-
-def _seems_to_move(brightness: Brightness, count: int) -> bool:
-    """Whether one shift improves the match between two frames all over the picture.
-
-    Frames far apart reveal a slow drift, and near ones a pan that leaves nothing in common.
+    If a key is lost and comes back where it was, something hid it, and the gap is interpolated.
+    If not, the view has moved on fast, and a new key takes over.
     """
-    spread = np.linspace(0, count - 1, 7).astype(int)
-    pairs = list(pairwise(spread))
-    pairs += [(t, min(t + 3, count - 1)) for t in spread[:-1:2]]
-    indexes, places = np.unique(pairs, return_inverse=True)
-    pictures = np.nan_to_num(brightness(indexes))
-    if min(pictures.shape[1:]) < SMALLEST_SIDE:
-        return False
-    pictures = halved(pictures, int(pictures[0].size > _LARGE_PICTURE))
-    first, second = places.reshape(-1, 2).T
-    spectra = _spectra(pictures)
-    offsets = _offsets(spectra[first], spectra[second], pictures.shape[1:])
-    return any(
-        offset.any() and _explains(offset, pictures[a], pictures[b])
-        for offset, a, b in zip(offsets, first, second, strict=True)
+    pictures, warps = [first, *frames], [np.eye(3)]
+    key, trust, chained_until = _Key(first, warps[0], None), None, 0
+    while (time := len(warps)) < len(pictures):
+        # A pan goes on, and a shake does not: half of the last step suits both.
+        guess, frame = (3 * warps[-1] - warps[max(time - 2, 0)]) / 2, pictures[time]
+        warp, ahead = key.locate(frame, guess), pictures[time + 1 :][: TUNING.longest_gap]
+        if warp is None and time >= chained_until:
+            returns = enumerate((key.locate(later, warps[-1], firmly=True) for later in ahead), 2)
+            if back := next(((gap, found) for gap, found in returns if found is not None), None):
+                warps[-1:] = np.linspace(warps[-1], back[1], back[0] + 1)
+                continue
+            chained_until = time + TUNING.longest_gap
+        if warp is None or key.far:
+            if warp is None:
+                warp = _Key(pictures[time - 1], warps[-1], trust).locate(frame, guess)
+            warp = warps[-1] if warp is None else warp
+            trust = _trust(pictures[time - 1], frame, warps[-1] @ np.linalg.inv(warp), trust)
+            key = _Key(frame, warp, trust)
+        warps.append(warp / warp[2, 2])
+    return np.array(warps[1:])
+
+
+def _trust(
+    previous: np.ndarray, frame: np.ndarray, back: np.ndarray, before: np.ndarray | None
+) -> np.ndarray:
+    """Low where the frame did not move with the rest. A followed object stays there in the next."""
+    frame, earlier = smoothed(np.array([frame, warped(previous[None], back, frame.shape)[0]]))
+    change, texture = smoothed(
+        halved(np.array([(frame - earlier) ** 2, gradient_energy(frame)]), 2)
     )
+    trust = known_or(1 / (1 + change / (texture + TUNING.least_noise**2)) ** 2, 1 / 2)
+    return trust if before is None else (trust + before) / 2
 
 
-def _explains(offset: np.ndarray, first: np.ndarray, second: np.ndarray) -> bool:
-    """An object that moves by `offset` improves its own blocks and spoils the others."""
-    (x, y), (height, width) = offset, first.shape
+def camera_path(first: np.ndarray, frames: Sequence[np.ndarray]) -> np.ndarray | None:
+    """The warp from a picture into each frame's brightness, or None if the camera stands still."""
+    shape = first.shape
+    if min(shape) < SMALLEST_SIDE:
+        return None
+    warps = np.array([np.eye(3), *followed(first, frames)])
+    pictures, verdicts = [first, *frames], []
+    times = np.flatnonzero(displacement(warps, shape) > TUNING.least_move)
+    for time in times[:: -max(1, len(times) // _PAIRS)]:
+        # The latest frame that is far enough away for the move to show, and far enough back for
+        # waves to have changed their shape; in a fast pan, no further than a key frame would be.
+        into_frame = warps[time] @ np.linalg.inv(warps[:time])
+        apart = displacement(into_frame, shape)
+        old = np.arange(time) <= time - TUNING.rigid_frames
+        telling = old & (apart > _BORDER) | (apart > TUNING.key_distance * max(shape))
+        earlier = np.flatnonzero(telling).max(initial=0)
+        verdicts.append(verdict(pictures[earlier], pictures[time], into_frame[earlier]))
+    moved, fixed = verdicts.count(1), verdicts.count(-1)
+    return warps[1:] if moved > 2 * fixed and moved >= len(verdicts) / 3 else None
 
-    def part(picture: np.ndarray, left: int, top: int) -> np.ndarray:
-        return _blocks(picture[max(top, 0) :, max(left, 0) :][: height - abs(y), : width - abs(x)])
 
-    first, second = smoothed(first), smoothed(second)
-    still, moved = (
-        (part(second, *corner) - part(first, -x, -y)).std(axis=(1, 3))
-        for corner in ((-x, -y), (x, y))
+def placed(picture: np.ndarray, frames: Sequence[np.ndarray]) -> dict[int, np.ndarray | None]:
+    """By index, the frames that show some of this picture, and the warp into each if it moved."""
+    if min(picture.shape) < SMALLEST_SIDE:
+        return dict.fromkeys(range(len(frames)))
+    key, found = KeyFrame(picture), dict[int, np.ndarray | None]()
+    for index, frame in enumerate(frames):
+        located = key.locate(frame, np.eye(3)).warp
+        warp = located if verdict(picture, frame, located) > 0 else None
+        misfits = block_misfits(picture, warped(frame[None], warp, picture.shape)[0])
+        if np.mean(misfits < TUNING.block_match) >= TUNING.least_blocks:
+            found[index] = warp
+    return found
+
+
+def verdict(first: np.ndarray, second: np.ndarray, warp: np.ndarray) -> int:
+    """One if the scene moved by `warp` between two pictures, -1 if it did not, and 0 if unclear."""
+    still, aligned = (
+        block_misfits(first, other)
+        for other in (second, warped(second[None], warp, first.shape)[0])
     )
-    better, worse = (moved < 0.55 * still).mean(), (still < 0.55 * moved).mean()
-    return better > 1 / 3 and better > 5 * worse
+    better, worse = (
+        np.mean((a < TUNING.block_match) & (a < b / 2))
+        for a, b in ((aligned, still), (still, aligned))
+    )
+    return 0 if max(better, worse) < TUNING.least_blocks else 1 if better > worse else -1
 
 
-def _spectra(pictures: np.ndarray) -> np.ndarray:
-    taper = np.sqrt(np.outer(*map(np.hanning, pictures.shape[1:]))).astype(np.float32)
-    spectra = fft.rfft2((pictures - pictures.mean(axis=(1, 2), keepdims=True)) * taper)
-    size = abs(spectra)
-    # Full whitening would give the noise in the finest detail as much say as the scene.
-    return spectra / (size + size.mean(axis=(1, 2), keepdims=True) + np.float32(1e-9))
-
-
-def _offsets(first: np.ndarray, second: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """The whole (x, y) from each first picture to the second, by phase correlation."""
-    match = fft.irfft2(second * first.conj(), shape).reshape(len(second), -1)
-    peaks = np.stack(np.unravel_index(match.argmax(axis=1), shape), axis=1)
-    half = np.array(shape) // 2
-    return ((peaks + half) % shape - half)[:, ::-1]
-
-
-class KeyFrame:
-    """A frame that others are located against: roughly by their spectra, then exactly."""
-
-    def __init__(self, picture: np.ndarray) -> None:
-        picture = np.nan_to_num(picture)
-        self._shape, self._shrink = (
-            picture.shape,
-            int(picture.size > _SMALL_PICTURE) + int(picture.size > _LARGE_PICTURE),
-        )
-        self._template = Template(picture, 2 + self._shrink)
-        self._spectrum = _spectra(halved(picture[None], self._shrink))
-
-    def locate(self, frames: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The warp from this frame into each of the others, and whether that one is far from it."""
-        frames = np.nan_to_num(frames)
-        small = halved(frames, self._shrink)
-        offsets = _offsets(self._spectrum, _spectra(small), small.shape[1:]) * 2**self._shrink
-        warps, misfit = self._template.align(frames, shifts(offsets))
-        # Waves or an object can capture the spectra, so the worst start again from a neighbour.
-        trusted = (misfit < 1.5 * quantile(misfit, 1 / 4)) & (len(frames) > 1)
-        if not trusted.all():
-            again = np.flatnonzero(~trusted)
-            earlier = np.maximum.accumulate(np.where(trusted, np.arange(len(frames)), -1))[again]
-            starts = np.where(earlier[:, None, None] < 0, np.eye(3), warps[earlier])
-            others, other_misfit = self._template.align(frames[again], starts)
-            better = other_misfit < misfit[again]
-            warps[again[better]] = others[better]
-        moves = abs(corners(warps, self._shape) - corners(np.eye(3), self._shape))
-        return warps, (moves / np.array(self._shape[::-1])[:, None]).max(axis=(1, 2)) > _FAR
-
-
-def _followed(brightness: Brightness, count: int) -> np.ndarray:
-    """Chain the warps through key frames."""
-    warps = np.tile(np.eye(3), (count, 1, 1))
-    key, key_frame = 0, _emptied(brightness, 0, count, _BATCH)
-    done, batch = 1, _BATCH
-    while done < count:
-        found, far = key_frame.locate(brightness(range(done, min(done + batch, count))))
-        # One far frame may be a jolt or a mistake; with three in a row the view has moved on.
-        left = far[:-2] & far[1:-1] & far[2:]
-        kept = int(left.argmax()) + 1 if left.any() else len(far)
-        warps[done : done + kept] = found[:kept] @ warps[key]
-        done, batch = done + kept, min(2 * kept + 4, _BATCH)
-        if left.any():
-            key, key_frame = done - 1, _emptied(brightness, done - 1, count, done - key)
-    return warps
-
-
-def _emptied(brightness: Brightness, key: int, count: int, reach: int) -> KeyFrame:
-    """A frame's view without its objects: the median of the frames around it, aligned to it."""
-    near = np.linspace(max(key - reach, 0), min(key + 2 * reach, count - 1), 8).astype(int)
-    frames = brightness([key, *near])
-    warps, far = KeyFrame(frames[0]).locate(frames)
-    far[0], warps[0] = False, np.eye(3)
-    return KeyFrame(over_time(warped(frames[~far, None], warps[~far], frames.shape[1:]), 1 / 2)[0])
+def block_misfits(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Each block's squared difference in texture over that texture: about one if unrelated."""
+    pictures = smoothed(halved(np.array([first, second]), int(first.size > TUNING.most_pixels / 2)))
+    textures = (pictures - smoothed(pictures, 3))[:, _BORDER:-_BORDER, _BORDER:-_BORDER]
+    rows, columns = (max(1, side // _BLOCKS) for side in textures.shape[1:])
+    height, width = textures.shape[1] // rows, textures.shape[2] // columns
+    a, b = textures[:, : height * rows, : width * columns]
+    change, texture = (
+        values.reshape(height, rows, -1).sum(axis=1).reshape(height, width, -1).sum(axis=2)
+        for values in ((a - b) ** 2, a * a + b * b)
+    )
+    # Neither a blank block nor a shift too slight to matter gets a vote.
+    least = rows * columns * (TUNING.least_noise / 3) ** 2
+    return np.nan_to_num((change + least) / (texture + least), nan=1) + TUNING.least_move**2 / 4

@@ -1,46 +1,108 @@
 """Projective warps: 3 x 3 matrices that take a pixel (x, y, 1) of one picture into another."""
 
-from functools import lru_cache
+from functools import cache
+from typing import Any
 
 import numpy as np
+from numpy import float32, int32, uint32
 
-from robustmf._engine.portable import Array, contiguous, like
-from robustmf._video.camera.resampling import interpolate, locate
-from robustmf._video.model.filters import Shape, flat
+from robustmf._engine.jit import compiled, scalar
+from robustmf._video.model.filters import Shape, mix
 
 
-def shifts(offsets: np.ndarray) -> np.ndarray:
-    """The warps that add each (x, y) of `offsets`."""
-    warps = np.tile(np.eye(3), (*offsets.shape[:-1], 1, 1))
-    warps[..., :2, 2] = offsets
-    return warps
+def shift(x: float, y: float) -> np.ndarray:
+    return np.array([[1, 0, x], [0, 1, y], [0, 0, 1]], float)
+
+
+def chained(first: np.ndarray | None, then: np.ndarray | None) -> Any:
+    """One warp after another. None is no move."""
+    return then if first is None else first if then is None else then @ first
+
+
+def magnified(warp: np.ndarray, factor: int) -> np.ndarray:
+    """The same warp between pictures that are `factor` times as large."""
+    return _scaling(factor) @ warp @ _scaling(1 / factor)
+
+
+@cache
+def _scaling(factor: float) -> np.ndarray:
+    return shift((factor - 1) / 2, (factor - 1) / 2) @ np.diag([factor, factor, 1])
 
 
 def corners(warps: np.ndarray, shape: Shape) -> np.ndarray:
     """Where each warp takes the corners of a picture, as (warps, x or y, 4)."""
-    bottom, right = shape[0] - 1, shape[1] - 1
-    moved = warps @ np.array([[0, right, 0, right], [0, 0, bottom, bottom], [1, 1, 1, 1]])
+    moved = warps @ _corners(*shape)
     return moved[..., :2, :] / np.maximum(moved[..., 2:, :], 1e-6)
 
 
-def read_at(frames: Array, warps: np.ndarray, points: np.ndarray, margin: float = 0.0) -> Array:
-    """Each frame's planes at its warp of the (2, n) points; NaN past `margin` outside it."""
-    count, planes, height, width = frames.shape
-    cells = np.empty_like(frames, np.uint32, "C", shape=(count, points.shape[1]))
-    shares, out = (
-        np.empty_like(frames, order="C", shape=(count, rows, points.shape[1]))
-        for rows in (2, planes)
+def displacement(warps: np.ndarray, shape: Shape) -> Any:
+    """The furthest that each warp moves a corner, in pixels."""
+    return abs(corners(warps, shape) - _corners(*shape)[:2]).max(axis=(-2, -1))
+
+
+@cache
+def _corners(height: int, width: int) -> np.ndarray:
+    return np.array([[0, 1, 0, 1], [0, 0, 1, 1], [1, 1, 1, 1.0]]) * [[width - 1], [height - 1], [1]]
+
+
+@scalar
+def moved(warp: np.ndarray, x: float32, y: float32) -> tuple[float32, float32]:
+    scale = float32(1) / (warp[2, 0] * x + warp[2, 1] * y + warp[2, 2])
+    return (
+        (warp[0, 0] * x + warp[0, 1] * y + warp[0, 2]) * scale,
+        (warp[1, 0] * x + warp[1, 1] * y + warp[1, 2]) * scale,
     )
-    locate(cells, shares, like(out, warps), like(out, points), height, width, np.float32(margin))
-    interpolate(out, flat(contiguous(frames)), cells, shares, width)
+
+
+@scalar
+def between(place: float32, size: int, margin: float32) -> tuple[int32, float32]:
+    """The pixel before `place` and how far past it that lies; NaN if over `margin` outside."""
+    inside = min(place, float32(size - 1)) if place > 0 else float32(0)
+    before = int32(min(inside, float32(size - 2)))
+    return before, inside - float32(before) if abs(place - inside) <= margin else float32(np.nan)
+
+
+@scalar
+def bilinear(picture: np.ndarray, at: uint32, width: uint32, x: float32, y: float32) -> float32:
+    """Read a flat picture `x` to the right of pixel `at` and `y` below it."""
+    below, one = at + width, uint32(1)
+    return mix(
+        mix(picture[at], picture[at + one], x), mix(picture[below], picture[below + one], x), y
+    )
+
+
+def warped(
+    planes: np.ndarray, warp: np.ndarray | None, shape: Shape, margin: float = 1
+) -> np.ndarray:
+    """Planes of `shape`, each pixel of which is read from where the warp takes it. None is no move.
+
+    A pixel that lands more than `margin` outside is NaN.
+    """
+    if warp is None:
+        return planes
+    return _warp(np.ascontiguousarray(planes), warp.astype(float32), *shape, float32(margin))
+
+
+@compiled
+def _warp(
+    planes: np.ndarray, warp: np.ndarray, rows: int, columns: int, margin: float32
+) -> np.ndarray:
+    count, height, width = planes.shape
+    out, pictures = np.empty((count, rows, columns), float32), planes.reshape(count, -1)
+    cells, along, down = (
+        np.empty(columns, uint32),
+        np.empty(columns, float32),
+        np.empty(columns, float32),
+    )
+    for i in range(rows):
+        for j in range(columns):
+            along[j], down[j] = moved(warp, float32(int32(j)), float32(i))
+        for j in range(columns):
+            column, along[j] = between(along[j], width, margin)
+            row, down[j] = between(down[j], height, margin)
+            cells[j] = row * int32(width) + column
+        for plane in range(count):
+            picture, target = pictures[plane], out[plane, i]
+            for j in range(columns):
+                target[j] = bilinear(picture, cells[j], uint32(width), along[j], down[j])
     return out
-
-
-def warped(frames: Array, warps: np.ndarray, shape: Shape, margin: float = 1.0) -> Array:
-    """Pictures of `shape`, each pixel of which is read from where the warp takes it."""
-    return read_at(frames, warps, _pixels(shape), margin).reshape(*frames.shape[:2], *shape)
-
-
-@lru_cache(4)
-def _pixels(shape: Shape) -> np.ndarray:
-    return np.indices(shape, np.float32)[::-1].reshape(2, -1).copy()

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from robustmf._video.files.plate import FullChunk as Chunk
+from robustmf._video.stream import Chunk
 
 _BACKGROUNDS = 8
 

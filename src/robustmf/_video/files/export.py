@@ -21,8 +21,6 @@ from robustmf._video.events import Event, events_of
 from robustmf._video.files import sinks
 from robustmf._video.files.clips import write_clips
 from robustmf._video.files.digest import Digest
-from robustmf._video.files.plate import FullChunk as Chunk
-from robustmf._video.files.plate import separate_source
 from robustmf._video.files.preview import Draft, finish_preview
 from robustmf._video.files.request import Request
 from robustmf._video.files.stills import Still, Stills
@@ -32,6 +30,7 @@ from robustmf._video.files.writers import browser_video
 from robustmf._video.objects.tables import Table, object_table, track_table
 from robustmf._video.objects.tracker import Tracker
 from robustmf._video.objects.verdicts import Verdicts, judge
+from robustmf._video.stream import Chunk, separate_source
 
 # Between the decoder, the model and the writers.
 _FULL_FRAMES_HELD = 60

@@ -16,9 +16,9 @@ from PIL import Image, ImageDraw, ImageFont
 from robustmf._engine.progress import report
 from robustmf._files.display import marked
 from robustmf._files.frames.decoder import open_video
-from robustmf._video.files.plate import FullChunk as Chunk
 from robustmf._video.files.thumbnails import Thumbnails
 from robustmf._video.files.writers import Write, browser_video
+from robustmf._video.stream import Chunk
 
 # Rendering a background costs more than all the rest, and a still camera's hardly changes.
 _BACKGROUND_FRAMES = 8

@@ -9,9 +9,9 @@ import numpy as np
 
 from robustmf._files.frames.source import FrameSource
 from robustmf._files.images import Picture, write_picture
-from robustmf._video.files.plate import FullChunk as Chunk
 from robustmf._video.files.thumbnails import Thumbnails
 from robustmf._video.files.writers import Write, browser_video, lossless_video, mask_video
+from robustmf._video.stream import Chunk
 
 Sink = Callable[[Chunk, list[float]], None]
 

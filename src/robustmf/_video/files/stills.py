@@ -9,8 +9,8 @@ import numpy as np
 
 from robustmf._report.pictures import picture_uri
 from robustmf._video.events import Event
-from robustmf._video.files.plate import FullChunk as Chunk
 from robustmf._video.files.thumbnails import Thumbnails
+from robustmf._video.stream import Chunk
 
 # Besides those of the events, there is a still for each of about this many stretches of a clip.
 _STRETCHES = 40

@@ -1,102 +1,129 @@
-"""Filters over the last two axes of an array, wherever it lives."""
+"""Filters over the last two axes of a float32 array."""
 
-from functools import cache, lru_cache
+from functools import lru_cache
 
 import numpy as np
+from numpy import float32
 
-from robustmf._engine.portable import Array, contiguous
-from robustmf._video.model import pictures
+from robustmf._engine.jit import compiled, scalar
 
 Shape = tuple[int, int]
 
 
-def flat(array: Array) -> Array:
+def flat(array: np.ndarray) -> np.ndarray:
     """A view with each picture as one run of pixels."""
-    return array.reshape(*array.shape[:-2], -1)
+    return array.reshape(*array.shape[:-2], array.shape[-2] * array.shape[-1])
 
 
-def _stack(array: Array) -> Array:
-    array = array if array.flags.c_contiguous else contiguous(array)
-    return array.reshape(-1, *array.shape[-2:])
+def _stack(array: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(array, float32).reshape(-1, *array.shape[-2:])
 
 
-def halved(array: Array, times: int = 1) -> Array:
-    """Average blocks of 2 x 2, but stop short of a side under two pixels."""
+def halved(array: np.ndarray, times: int = 1) -> np.ndarray:
+    """Average blocks of 2 x 2 with NaN left out, but stop short of a side under two pixels."""
     for _ in range(times):
         *lead, height, width = array.shape
-        if min(height, width) < 4:
-            break
-        source, array = (
-            array,
-            np.empty_like(array, shape=(*lead, height // 2, width // 2), order="C"),
-        )
-        pictures.halve(_stack(array), _stack(source))
+        if min(height, width) >= 4:
+            array = _halve(_stack(array)).reshape(*lead, height // 2, width // 2)
     return array
 
 
-def smoothed(array: Array, times: int = 1) -> Array:
-    """Average over 3 x 3 pixels."""
+def smoothed(array: np.ndarray, times: int = 1) -> np.ndarray:
+    """Average over 3 x 3 pixels, repeating the edges."""
     for _ in range(times):
-        source, array = array, np.empty_like(array, order="C")
-        pictures.smooth(_stack(array), _stack(source))
+        array = _smooth(_stack(array)).reshape(array.shape)
     return array
 
 
-def enlarged(array: Array, shape: Shape) -> Array:
+def enlarged(array: np.ndarray, shape: Shape) -> np.ndarray:
     """Interpolate bilinearly, with the pictures' outer edges in line."""
     *lead, height, width = array.shape
     if (height, width) == shape:
         return array
-    source = _stack(array)
-    wide = np.empty_like(source, shape=(len(source), height, shape[1]))
-    out = np.empty_like(source, shape=(len(source), *shape))
-    along, down = (
-        [np.asarray(part, like=source) for part in _neighbours(*sizes)]
-        for sizes in ((width, shape[1]), (height, shape[0]))
-    )
-    pictures.stretch_rows(wide.reshape(-1, shape[1]), source.reshape(-1, width), *along)
-    pictures.stretch_columns(out, wide, *down)
-    return out.reshape(*lead, *shape)
+    rows, columns = neighbours(height, shape[0]), neighbours(width, shape[1])
+    return _stretch(_stack(array), *rows, *columns).reshape(*lead, *shape)
 
 
 @lru_cache(64)
-def _neighbours(old: int, new: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    place = np.clip((np.arange(new) + 0.5) * old / new - 0.5, 0, old - 1)
-    before = place.astype(np.uint32)
-    return before, np.minimum(before + 1, old - 1), (place - before).astype(np.float32)
+def neighbours(old: int, new: int, factor: int | None = None) -> tuple[np.ndarray, np.ndarray]:
+    """For each of `new` places, the one of `old` before it and how far past that it lies."""
+    place = np.clip((np.arange(new) + 0.5) / (factor or new / old) - 0.5, 0, old - 1)
+    before = np.minimum(place.astype(np.uint32), old - 2)
+    return before, (place - before).astype(float32)
 
 
-def quantile(values: Array, share: float) -> Array:
-    """The value that far along the sorted last axis, NaN left out."""
-    ordered = np.sort(values)
+def gradient_energy(pictures: np.ndarray) -> np.ndarray:
+    down, along = np.gradient(pictures, axis=(-2, -1))
+    return down * down + along * along
+
+
+def quantile(values: np.ndarray, share: float) -> np.ndarray:
+    """The value that far along the sorted first axis, NaN left out."""
+    ordered = np.sort(np.ascontiguousarray(np.moveaxis(values, 0, -1)))
     if not np.isnan(ordered[..., -1]).any():
-        return ordered[..., round(share * (values.shape[-1] - 1))]
-    last = np.maximum((values == values).sum(axis=-1, keepdims=True) - 1, 0)
+        return ordered[..., round(share * (len(values) - 1))]
+    last = np.maximum((ordered == ordered).sum(axis=-1, keepdims=True) - 1, 0)
     return np.take_along_axis(ordered, np.rint(share * last).astype(int), -1)[..., 0]
 
 
-def over_time(frames: Array, share: float, unseen: float = np.nan) -> Array:
-    """The same along the first axis of a few frames; `unseen` where all are NaN."""
-    ordered = np.fmin(frames, np.inf, order="C")
-    lines = ordered.reshape(len(frames), -1, frames.shape[-1])
-    pictures.sort_frames(lines, np.asarray(_sorting_network(len(frames)), like=frames))
-    if not np.isinf(ordered[-1]).any():
-        return ordered[round(share * (len(frames) - 1))].copy()
-    count = (ordered < np.inf).sum(axis=0, keepdims=True)
-    chosen = np.take_along_axis(ordered, np.rint(share * np.maximum(count - 1, 0)).astype(int), 0)
-    return np.where(count > 0, chosen, np.float32(unseen))[0]
+def known_or(values: np.ndarray, otherwise: float | np.ndarray) -> np.ndarray:
+    return np.where(np.isnan(values), otherwise, values)
 
 
-@cache
-def _sorting_network(count: int) -> np.ndarray:
-    """The pairs that Batcher's odd-even merge sort compares, in order."""
-    pairs = []
-    for run in (2**power for power in range((count - 1).bit_length())):
-        for gap in (run >> power for power in range(run.bit_length())):
-            pairs += [
-                (low, low + gap)
-                for start in range(gap % run, count - gap, 2 * gap)
-                for low in range(start, min(start + gap, count - gap))
-                if low // (2 * run) == (low + gap) // (2 * run)
-            ]
-    return np.array(pairs, np.uint32).reshape(-1, 2)
+@scalar
+def mix(first: float32, second: float32, share: float32) -> float32:
+    return first + share * (second - first)
+
+
+@scalar
+def known(x: float32) -> float32:
+    """Zero in place of NaN."""
+    return x if x == x else float32(0)
+
+
+@compiled
+def _halve(pictures: np.ndarray) -> np.ndarray:
+    count, height, width = pictures.shape
+    out = np.empty((count, height // 2, width // 2), float32)
+    for t in range(count):
+        for i in range(height // 2):
+            upper, lower, target = pictures[t, 2 * i], pictures[t, 2 * i + 1], out[t, i]
+            for j in range(width // 2):
+                a, b, c, d = upper[2 * j], upper[2 * j + 1], lower[2 * j], lower[2 * j + 1]
+                seen = float32(a == a) + float32(b == b) + float32(c == c) + float32(d == d)
+                target[j] = (known(a) + known(b) + known(c) + known(d)) / seen
+    return out
+
+
+@compiled
+def _smooth(pictures: np.ndarray) -> np.ndarray:
+    count, height, width = pictures.shape
+    out, sums = np.empty(pictures.shape, float32), np.empty(width + 2, float32)
+    for t in range(count):
+        for i in range(height):
+            above, below = pictures[t, max(i - 1, 0)], pictures[t, min(i + 1, height - 1)]
+            row, target = pictures[t, i], out[t, i]
+            for j in range(width):
+                sums[j + 1] = above[j] + row[j] + below[j]
+            sums[0], sums[width + 1] = sums[1], sums[width]
+            for j in range(width):
+                target[j] = (sums[j] + sums[j + 1] + sums[j + 2]) * float32(1 / 9)
+    return out
+
+
+@compiled
+def _stretch(
+    pictures: np.ndarray, rows: np.ndarray, down: np.ndarray, columns: np.ndarray, along: np.ndarray
+) -> np.ndarray:
+    out = np.empty((len(pictures), len(rows), len(columns)), float32)
+    wide = np.empty((pictures.shape[1], len(columns)), float32)
+    for t in range(len(pictures)):
+        for i in range(len(wide)):
+            row, target = pictures[t, i], wide[i]
+            for j in range(len(columns)):
+                target[j] = mix(row[columns[j]], row[columns[j] + np.uint32(1)], along[j])
+        for i in range(len(rows)):
+            upper, lower, target = wide[rows[i]], wide[rows[i] + 1], out[t, i]
+            for j in range(len(columns)):
+                target[j] = mix(upper[j], lower[j], down[i])
+    return out

@@ -1,18 +1,41 @@
-"""Frames of any type and range as float32 planes in common units, and back."""
+"""Frames of any type, range and size as small float32 planes in common units, and back."""
 
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from numpy import float32
 
-from robustmf._engine.portable import Array, contiguous, like, to_host
-from robustmf._files.images import cast_like
-from robustmf._video.model.pictures import split_colors
+from robustmf._engine.jit import compiled
+from robustmf._engine.state import record
+from robustmf._files.images import cast_like, skipping_nan
+from robustmf._video.tuning import TUNING
 
+SMALLEST_SIDE = 4
+# Grey levels. Wilder values are held here, where their squares stay finite.
 _WILD = 4000
-_TO_RGB = np.array([[1, 1, -2 / 3], [1, 0, 4 / 3], [1, -1, -2 / 3]])
+_SAMPLED_VALUES = 60_000
+_TO_RGB = np.array([[1, 1, -2 / 3], [1, 0, 4 / 3], [1, -1, -2 / 3]], float32)
 
 
+def shrink_factor(height: int, width: int) -> int:
+    """How many pixels of a frame's side make one of the working size: 2 at 240p, 4 at 1080p."""
+    pixels = height * width
+    factor = min(round(math.sqrt(pixels / TUNING.usual_pixels)), TUNING.usual_factor)
+    factor = max(factor, math.ceil(math.sqrt(pixels / TUNING.most_pixels)))
+    return max(1, min(factor, min(height, width) // SMALLEST_SIDE))
+
+
+def as_channels(planes: np.ndarray, channels: int) -> np.ndarray:
+    """(..., 3, height, width) brightness and chroma as that many channels: grey, or R, G and B."""
+    if channels == 1:
+        return planes[..., :1, :, :]
+    return (_TO_RGB @ planes.reshape(*planes.shape[:-2], -1)).reshape(planes.shape)
+
+
+@record("video.levels")
 class Levels(NamedTuple):
     """The map to grey levels, in which the scene's white is about 255."""
 
@@ -21,11 +44,11 @@ class Levels(NamedTuple):
 
     @staticmethod
     def of(frames: Sequence[np.ndarray]) -> "Levels":
-        step = len(frames) * frames[0].size // 60_000 * 6 + 1
+        step = len(frames) * frames[0].size // _SAMPLED_VALUES * 6 + 1
         values = np.concatenate(
             [f.ravel()[i % step :: step] for i, f in enumerate(frames)], dtype=float
         )
-        values = np.sort(to_host(values[np.isfinite(values)]))
+        values = np.sort(values[np.isfinite(values)])
         if not values.any():
             return Levels(0.0, 1.0)
         low, high = values[[len(values) // 200, -1 - len(values) // 200]]
@@ -38,42 +61,71 @@ class Levels(NamedTuple):
         span = max(span, min(128 * step, 2 * np.abs(values).max()))
         return Levels(float(max(high - span, darkest)), float(255 / span))
 
-    def planes(self, frames: Array) -> Array:
-        """(frames, 1 or 3, height, width): brightness, then any chroma."""
-        if frames.dtype == np.uint8:
-            black, gain = np.float32(self.black), np.float32(self.gain)
-        else:
-            # In the frames' own precision, and with wild values held where squares stay finite.
-            values = frames.astype(np.result_type(frames.dtype, np.float32))
-            values -= self.black
-            values.clip(-_WILD / self.gain, _WILD / self.gain, out=values)
-            values *= self.gain
-            frames, black, gain = (
-                values.astype(np.float32, copy=False),
-                np.float32(0),
-                np.float32(1),
-            )
-        if frames.ndim == 3:
-            planes = frames.astype(np.float32, order="C", copy=False)[:, None]
-            planes -= black
-            planes *= gain
-            return planes
-        count = len(frames)
-        planes = np.empty_like(frames, np.float32, "C", shape=(count, 3, *frames.shape[1:3]))
-        split_colors(planes.reshape(count, 3, -1), frames.reshape(count, -1), black, gain)
-        return planes
+    def suit(self, other: "Levels") -> bool:
+        """Whether frames whose own levels are `other` can be modelled in these."""
+        return 1 / TUNING.level_range < self.gain / other.gain < TUNING.level_range
 
-    def brightness(self, frames: Sequence[np.ndarray], indexes: Iterable[int]) -> np.ndarray:
-        """The first plane of the chosen frames, on the host."""
-        return contiguous(to_host(self.planes(np.stack([frames[t] for t in indexes]))[:, 0]))
+    def converted(self, planes: np.ndarray, other: "Levels") -> np.ndarray:
+        """Planes that are in `other` levels, in these."""
+        planes = planes * (self.gain / other.gain)
+        planes[0] += (other.black - self.black) * self.gain
+        return planes.clip(-_WILD, _WILD, out=planes)
 
-    def frames(self, planes: Array, dtype: np.dtype) -> np.ndarray:
-        """The inverse of `planes`, on the host."""
-        if planes.shape[1] == 1:
-            levels = planes[:, 0]
-        else:
-            levels = np.moveaxis(planes, 1, -1) @ like(planes, _TO_RGB.T)
-        values = to_host(levels).astype(np.result_type(dtype, np.float32))
+    def readable(self, frame: np.ndarray) -> tuple[np.ndarray, float32, float32]:
+        """Height x width x channels in one of the kernels' two types, and its black and gain."""
+        frame = frame.reshape(*frame.shape[:2], -1)
+        if frame.dtype == np.uint8:
+            return frame, float32(self.black), float32(self.gain)
+        values = frame.astype(np.result_type(frame.dtype, float32))
+        values -= self.black
+        values.clip(-_WILD / self.gain, _WILD / self.gain, out=values)
+        values *= self.gain
+        return values.astype(float32, copy=False), float32(0), float32(1)
+
+    def planes(self, frame: np.ndarray) -> np.ndarray:
+        """Brightness and two chroma planes at the working size. Grey has no chroma."""
+        pixels, black, gain = self.readable(frame)
+        factor = shrink_factor(*frame.shape[:2])
+        if pixels.dtype != np.uint8 and np.isnan(pixels).any():
+            height, width = (side // factor for side in frame.shape[:2])
+            boxes = pixels[: height * factor, : width * factor]
+            boxes = boxes.reshape(height, factor, width, factor, -1)
+            pixels, factor = skipping_nan(partial(np.sum, axis=(1, 3)), boxes), 1
+        return _shrunk_planes(pixels, factor, black, gain)
+
+    def frame(self, channels: np.ndarray, dtype: np.dtype) -> np.ndarray:
+        """(channels, height, width) grey levels as a frame in the input's own units."""
+        values = channels.astype(np.result_type(dtype, float32))
         values /= self.gain
         values += self.black
-        return cast_like(values, np.empty(0, dtype))
+        values = cast_like(values, np.empty(0, dtype))
+        return values[0] if len(values) == 1 else np.stack(list(values), axis=-1)
+
+
+@compiled
+def _shrunk_planes(pixels: np.ndarray, factor: int, black: float32, gain: float32) -> np.ndarray:
+    height, width, channels = pixels.shape[0] // factor, pixels.shape[1] // factor, pixels.shape[2]
+    planes = np.empty((3, height, width), float32)
+    lines, step = pixels.reshape(len(pixels), -1), np.uint64(factor * channels)
+    columns, boxes = np.empty(lines.shape[1], float32), np.empty(lines.shape[1], float32)
+    green, blue = np.uint64(channels // 2), np.uint64(channels - 1)
+    scale = gain / float32(factor * factor)
+    for i in range(height):
+        columns[:] = 0
+        for line in lines[i * factor : (i + 1) * factor]:
+            for j in range(len(columns)):
+                columns[j] += line[j]
+        # Summing at every place vectorises, which summing at every factor-th place would not.
+        boxes[:] = 0
+        for shift in range(factor):
+            shifted = columns[shift * channels :]
+            for j in range(len(shifted)):
+                boxes[j] += shifted[j]
+        brightness, first, second = planes[0, i], planes[1, i], planes[2, i]
+        for j in range(width):
+            at = np.uint64(j) * step
+            r, g, b = scale * boxes[at], scale * boxes[at + green], scale * boxes[at + blue]
+            brightness[j] = float32(1 / 3) * (r + g + b) - gain * black
+            first[j] = float32(0.5) * (r - b)
+            second[j] = float32(0.25) * ((g - r) + (g - b))
+    return planes

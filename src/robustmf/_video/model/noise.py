@@ -3,92 +3,109 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy import float32
 from scipy import ndimage
 
-from robustmf._engine.portable import Array, like, to_host
-from robustmf._video.model.filters import enlarged, flat, halved, over_time, quantile, smoothed
-from robustmf._video.model.foreground import BAND_WIDTH, BANDS, BRIGHTNESS, TEXTURE, add_up_noise
+from robustmf._engine.jit import compiled
+from robustmf._engine.state import record
+from robustmf._video.model.filters import (
+    enlarged,
+    flat,
+    halved,
+    known,
+    known_or,
+    quantile,
+    smoothed,
+)
+from robustmf._video.tuning import TUNING
 
-# A misfit's tolerance is its variance times a factor, plus a floor for compression and blur.
-_FACTORS, _FLOORS = (1.0, 1.1, 3.0), (9.0, 50.0, 50.0)
-# In one round a squared misfit counts for at most this many variances.
-_CUTOFF = np.float32(48)
-# The variance over a wide area counts as this many frames in a pixel's own.
-_POOLED_FRAMES = np.float32(3)
+# Noise is also learned by brightness, in this many bands of this many grey levels.
+BANDS, BAND_WIDTH = 40, 8
+_FLOOR = float32(TUNING.least_noise**2)
 
 
+@record("video.noise")
 class Noise(NamedTuple):
-    variance: Array  # (misfits, height, width)
-    tolerance: Array  # what each squared misfit is divided by
-    # Added to the tolerance of brightness by how bright the pixel is. Foam, glints and gaps in
-    # leaves turn up in new places, but they look as they did elsewhere.
-    by_band: Array
-    haze: float  # the brightness that no shadow takes away
-    headroom: float  # a factor on the variances in the tolerance
-
-    @staticmethod
-    def of(variance: Array, by_band: Array, haze: float, headroom: float = 1.0) -> "Noise":
-        factors, floors = like(variance, [_FACTORS, _FLOORS])[:, : len(variance), None, None]
-        tolerance = headroom * factors * variance + floors
-        # The gradient at the ends of a row wraps around to the other side.
-        tolerance[TEXTURE, :, 0] = tolerance[TEXTURE, :, -1] = 1e9
-        return Noise(variance, tolerance, headroom * by_band, haze, headroom)
+    variance: np.ndarray  # (2, height, width): of brightness, and of chroma
+    # Of brightness, by how bright the pixel is. Foam, glints and gaps in leaves turn up in new
+    # places, but they look as they did elsewhere.
+    by_band: np.ndarray
 
 
-def first_noise(frames: Array, misfits: Array, headroom: float) -> Noise:
-    """The noise before any pixel has a label, which a slow object must not pass for.
+def first_noise(frames: np.ndarray, expected: np.ndarray, mismatch: np.ndarray) -> Noise:
+    """The noise before any pixel has a label: the usual misfit, as far as that is no object's.
 
-    A pixel's typical misfit is believed as far as it lasts through the calmest frames, as on a
-    fountain, or spreads over a wide area, as on a gusty tree.
+    A slow object's misfit is narrow and changes little from one frame to the next. A crowd's is
+    far beyond the `mismatch` of the frames that show the ground, and unlike that of leaves in a
+    gust, it does not cancel out between neighbours.
     """
-    shape, brightness = misfits.shape[2:], misfits[:, BRIGHTNESS]
-    squares = halved(misfits)
-    squares[:, BRIGHTNESS] = halved(brightness**2)
-    typical = 2 * smoothed(over_time(squares, 1 / 2, unseen=0))
-
-    lasting = over_time(smoothed(halved(squares)), 1 / 6, unseen=0)
-    side = 2 * int(0.12 * np.sqrt(lasting[0].size)) + 1
-    widespread = like(frames, ndimage.grey_opening(to_host(halved(typical)), (1, side, side)))
+    residuals = frames - expected
+    squares = halved(_squared(residuals))
+    usual = 2 * _usual(squares)
+    side = 2 * int(TUNING.wide_area * np.sqrt(usual[0].size) / 2) + 1
+    wide, long = (ndimage.grey_opening(usual, (1, *size)) for size in ((side, side), (3, 2 * side)))
+    believed = np.maximum(wide, long)
     if len(frames) > 1:
-        # Noise changes from one frame to the next. The misfit of a slow or still object does not.
-        steps = smoothed(halved(np.square(brightness[1:] - brightness[:-1]), 2))
-        lasting *= _share(1.2 * over_time(steps, 1 / 5, unseen=0), lasting[BRIGHTNESS]) ** 3
-        widespread *= _share(6 * over_time(steps, 1 / 2, unseen=0), widespread[BRIGHTNESS]) ** 3
+        steps = halved(_squared(residuals[1:] - residuals[:-1]))
+        believed = np.maximum(believed, _usual(steps, TUNING.step_share))
 
-    believed = 4 / 3 * np.maximum(lasting, widespread)
-    variance = np.minimum(enlarged(typical, shape), enlarged(believed, shape))
-    darkest = np.nan_to_num(quantile(to_host(frames[:, 0, ::7, ::7]).ravel(), 0.003))
-    return Noise.of(variance, like(frames, np.zeros(BANDS)), 0.8 * float(darkest), headroom)
+    shape = frames.shape[2:]
+    left, whole = _usual(_squared(halved(residuals, 3))), _usual(halved(squares, 2))
+    coherence = left.sum(axis=0) / (whole.sum(axis=0) + _FLOOR)
+    cancelling = enlarged(np.clip(2 - 2 * coherence / TUNING.coherence, 0, 1), shape)
+    variance = enlarged(np.minimum(usual, believed), shape)
+    around = enlarged(smoothed(halved(mismatch, 3)), shape)
+    cap = known_or(TUNING.restless_cap * around, np.inf) ** 2
+    variance = np.maximum(np.minimum(variance, cap), cancelling * variance)
+    variance += _FLOOR + (TUNING.unknown_noise / len(frames)) ** 2
+    return Noise(variance, np.full(BANDS, np.median(variance[0, ::3, ::3]), float32))
 
 
-def _share(part: Array, whole: Array) -> Array:
-    return np.minimum(part / (whole + 1e-3), 1)
+def _usual(squares: np.ndarray, share: float = 1 / 2) -> np.ndarray:
+    return smoothed(known_or(quantile(squares, share), 0))
 
 
-def revised_noise(noise: Noise, frames: Array, misfits: Array, clear: Array, rank: int) -> Noise:
+def revised_noise(
+    noise: Noise, frames: np.ndarray, expected: np.ndarray, clear: np.ndarray, rank: int
+) -> Noise:
     """Learn from the pixels that are `clear` (one, and otherwise zero) of objects."""
-    kinds, shape = len(noise.variance), clear.shape[1:]
-    sums = np.zeros_like(frames, shape=(kinds + 1, *shape))
-    add_up_noise(
-        flat(sums[:kinds]), flat(misfits), flat(clear), flat(_CUTOFF * (noise.variance + 4))
-    )
-    sums[kinds] = clear.sum(axis=0)
-
-    near, far = smoothed(sums, 2), smoothed(halved(sums, 3), 2)
-    far += 1e-3 * far.mean(axis=(1, 2), keepdims=True) + 1e-9
-    around, count = enlarged(far[:kinds] / far[kinds], shape), near[kinds] + _POOLED_FRAMES
-    variance = (near[:kinds] + _POOLED_FRAMES * around) / count + around / 4
+    squares = _squared(frames - expected)
+    limits = TUNING.noise_cutoff**2 * noise.variance
+    sums = smoothed(_capped_sums(flat(squares), flat(clear), flat(limits)).reshape(limits.shape), 2)
+    count = smoothed(clear.sum(axis=0), 2)
     # The fit takes rank / count of the noise out of these frames, and adds as much to new ones.
-    variance *= 1 + 2 * rank / count
-    return Noise.of(variance, _by_band(frames, misfits, clear), noise.haze, noise.headroom)
+    sums *= 1 + 2 * rank / (count + rank)
+    earlier = TUNING.remembered_frames
+    variance = (sums + _FLOOR * count + earlier * noise.variance) / (count + earlier)
 
-
-def _by_band(frames: Array, misfits: Array, clear: Array) -> Array:
-    seen, change, weights = (
-        np.nan_to_num(part[:, 1::5, 1::5].ravel())
-        for part in (frames[:, 0], misfits[:, BRIGHTNESS], clear)
+    seen, square, weights = (
+        np.nan_to_num(part[:, 1::3, 1::3].ravel()) for part in (frames[:, 0], squares[:, 0], clear)
     )
     bands = np.clip(seen / BAND_WIDTH, 0, BANDS - 1).astype(np.intp)
-    squares, counts = (np.bincount(bands, w, BANDS) for w in (weights * change**2, weights))
+    total, counts = (np.bincount(bands, w, BANDS) for w in (weights * square, weights))
     # A brightness that the background seldom has may be that of a missed object.
-    return (1.5 * squares / (counts + 0.03 * counts.sum() + 1)).astype(np.float32)
+    by_band = total / (counts + counts.sum() / BANDS + 1) + _FLOOR
+    return Noise(variance, by_band.astype(float32))
+
+
+@compiled
+def _squared(residuals: np.ndarray) -> np.ndarray:
+    """(frames, 2, height, width): in brightness and in chroma."""
+    count, _, height, width = residuals.shape
+    out, planes = np.empty((count, 2, height * width), float32), residuals.reshape(count, 3, -1)
+    for t in range(count):
+        for j in range(height * width):
+            out[t, 0, j] = planes[t, 0, j] ** 2
+        for j in range(height * width):
+            out[t, 1, j] = planes[t, 1, j] ** 2 + planes[t, 2, j] ** 2
+    return out.reshape(count, 2, height, width)
+
+
+@compiled
+def _capped_sums(squares: np.ndarray, weights: np.ndarray, limits: np.ndarray) -> np.ndarray:
+    sums = np.zeros(limits.shape, float32)
+    for t in range(len(squares)):
+        for kind in range(2):
+            for j in range(sums.shape[1]):
+                sums[kind, j] += weights[t, j] * min(known(squares[t, kind, j]), limits[kind, j])
+    return sums

@@ -1,81 +1,112 @@
-"""A background fitted to a few frames, by which any frame of the same view is judged."""
+"""A background on its canvas, by which any frame of the scene can be judged."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from robustmf._engine.backends.cuda import to_device
-from robustmf._engine.portable import Array, like, to_host
-from robustmf._video.camera.warps import warped
-from robustmf._video.model.background import Background, fit_background, rendered
-from robustmf._video.model.filters import Shape
-from robustmf._video.model.levels import Levels
-from robustmf._video.model.probes import Projection
-
-Frames = Sequence[np.ndarray]
-
-_CACHED_PIXELS = 1 << 17
+from robustmf._engine.state import record
+from robustmf._video.camera.warps import shift, warped
+from robustmf._video.model.background import Background
+from robustmf._video.model.detail import copy_detail, outlined, sharpened
+from robustmf._video.model.filters import enlarged, known_or, smoothed
+from robustmf._video.model.labeller import QUIET, Labeller
+from robustmf._video.model.levels import Levels, as_channels, shrink_factor
+from robustmf._video.model.light import Lighting
+from robustmf._video.tuning import TUNING
 
 
-@dataclass
-class Scene:
-    """With a moving camera the background is a wider canvas, and each frame has a warp from it."""
+@record("video.view")
+class View(NamedTuple):
+    """One frame as the model sees it."""
 
+    planes: np.ndarray  # at the working size
+    frame: np.ndarray | None = None  # as it came, if it is at hand
+    warp: np.ndarray | None = None  # from the canvas into the planes; None if the camera is still
+
+    def on(self, canvas: tuple[int, int]) -> np.ndarray:
+        if self.warp is None:
+            return self.planes
+        # Many cameras leave a dark line around the picture, which would sweep over the canvas.
+        return warped(self.planes[:, 1:-1, 1:-1], shift(-1, -1) @ self.warp, canvas, 1 / 2)
+
+    def unwarp(self) -> np.ndarray | None:
+        return None if self.warp is None else np.linalg.inv(self.warp)
+
+
+def on_canvas(views: Sequence[View], canvas: tuple[int, int]) -> np.ndarray:
+    return np.array([view.on(canvas) for view in views])
+
+
+class Judgement(NamedTuple):
+    mask: np.ndarray  # at the frame's own size
+    log_odds: np.ndarray  # of foreground, at the working size
+    coordinates: np.ndarray  # from which the background can be rendered again
+
+
+class Scene(NamedTuple):
+    lighting: Lighting
+    labeller: Labeller
     levels: Levels
-    background: Background
-    shape: Shape  # of a frame
+    detail: np.ndarray
+    shape: tuple[int, ...]  # of the frames
     dtype: np.dtype
-    strictness: float
-    device: str
 
-    @staticmethod
-    def fit(
-        frames: Frames,
-        levels: Levels,
-        strictness: float,
-        device: str = "cpu",
-        warps: np.ndarray | None = None,
-        canvas: Shape = (0, 0),
-    ) -> "Scene":
-        # Once glibc has freed a large block it keeps smaller ones for reuse. Otherwise every
-        # temporary array gets fresh pages from the system, which takes a sixth of the time.
-        np.empty(30 << 20, np.uint8)
-        background = fit_background(_planes(frames, levels, device, warps, canvas), strictness)
-        height, width = frames[0].shape[:2]
-        return Scene(levels, background, (height, width), frames[0].dtype, strictness, device)
+    def judge(self, view: View) -> Judgement:
+        assert view.frame is not None
+        planes = view.on(self.lighting.basis.shape[2:])
+        coordinates = self.lighting.project(planes[None])
+        expected = self.lighting.render(coordinates)[0]
+        log_odds, unwarp = self.labeller.log_odds(planes, expected), view.unwarp()
+        if unwarp is not None:
+            log_odds = known_or(warped(log_odds[None], unwarp, view.planes.shape[1:])[0], QUIET)
+        pictures = view.frame, view.planes, expected, self.detail
+        mask = outlined(log_odds, *pictures, self.levels, unwarp)
+        return Judgement(mask, log_odds, coordinates[0])
 
-    def judge(self, frames: Frames, warps: np.ndarray | None) -> tuple[Array, np.ndarray]:
-        """Each pixel's log-odds of being foreground, and each frame's low-rank coordinates."""
-        planes = _planes(frames, self.levels, self.device, warps, self.background.shape)
-        coordinates, doubt = self.background.project(planes)
-        log_odds = np.empty_like(planes, shape=(len(frames), *self.shape))
-        # On a CPU, few enough frames at a time that their arrays stay in the cache.
-        step = len(frames) if self.device == "cuda" else max(1, _CACHED_PIXELS // planes[0, 0].size)
-        for start in range(0, len(frames), step):
-            some = slice(start, start + step)
-            found = self.background.log_odds(
-                planes[some], Projection(coordinates[:, some], doubt[some]), self.strictness
-            )
-            log_odds[some] = self._in_frames(found[:, None], warps_of(warps, some))[:, 0]
-        return log_odds, to_host(coordinates).T
+    def coordinates(self, view: View) -> np.ndarray:
+        return self.lighting.project(on_canvas([view], self.lighting.basis.shape[2:]))[0]
 
-    def render(self, coordinates: np.ndarray, warps: np.ndarray | None) -> np.ndarray:
-        """The frames as they would be without foreground or noise."""
-        planes = rendered(like(self.background.basis, coordinates.T), self.background.basis)
-        return self.levels.frames(self._in_frames(planes, warps), self.dtype)
+    def shadows(self, view: View, found: Judgement, darkest: float) -> np.ndarray:
+        """Where the frame is no object, but is clearly dimmed, to no less than that share."""
+        shape, unwarp = view.planes.shape[1:], view.unwarp()
+        expected = self.lighting.render(found.coordinates[None])[0, :1]
+        usual, noise = warped(np.r_[expected, self.labeller.deviation[:1]], unwarp, shape)
+        brightest = usual - np.maximum(noise, TUNING.distinct * TUNING.light_slack * usual)
+        dimmed = (view.planes[0] < brightest) & (view.planes[0] > darkest * usual)
+        return (enlarged(smoothed(dimmed), self.shape[:2]) > 1 / 2) & ~found.mask
 
-    def _in_frames(self, planes: Array, warps: np.ndarray | None) -> Array:
-        return planes if warps is None else warped(planes, np.linalg.inv(warps), self.shape, 1e9)
+    def background(self, view: View, coordinates: np.ndarray, small: bool = False) -> np.ndarray:
+        """The frame without its foreground, in its own type; `small` is at the working size."""
+        unwarp = view.unwarp()
+        factor = shrink_factor(*self.shape[:2])
+        shape = self.shape[0] // factor, self.shape[1] // factor
+        planes = warped(self.lighting.render(coordinates[None])[0], unwarp, shape, np.inf)
+        if not small and shape != self.shape[:2]:
+            planes = sharpened(planes, self.detail, self.shape, unwarp)
+        return self.as_frame(planes)
+
+    def as_frame(self, planes: np.ndarray) -> np.ndarray:
+        return self.levels.frame(as_channels(planes, 3 if self.shape[2:] else 1), self.dtype)
 
 
-def warps_of(warps: np.ndarray | None, some: slice) -> np.ndarray | None:
-    return None if warps is None else warps[some]
-
-
-def _planes(
-    frames: Frames, levels: Levels, device: str, warps: np.ndarray | None, canvas: Shape
-) -> Array:
-    stack = np.stack(frames)
-    planes = levels.planes(to_device(stack) if device == "cuda" else stack)
-    return planes if warps is None else warped(planes, warps, canvas)
+def detail_of(
+    background: Background, views: Sequence[View], levels: Levels, earlier: np.ndarray | None
+) -> np.ndarray:
+    """Each place's fine detail, from the frame that shows it best. Hidden places keep theirs."""
+    whole = [view for view in views if view.frame is not None]
+    factor, canvas = shrink_factor(*np.shape(whole[0].frame)[:2]), background.basis.shape[2:]
+    shape = 3, factor * canvas[0], factor * canvas[1]
+    detail = np.zeros(shape, np.int8) if earlier is None else earlier.copy()
+    if factor == 1:
+        return detail
+    lighting, frames = background.lighting(), on_canvas(whole, canvas)
+    squares = np.square(frames - lighting.render(lighting.project(frames))).sum(axis=1)
+    # Spreading an object's misfit keeps its soft edge out as well.
+    misfits = known_or(smoothed(squares / background.noise.variance.sum(axis=0), 2), np.inf)
+    least = misfits.min(axis=0)
+    for view, own in zip(whole, misfits, strict=True):
+        assert view.frame is not None
+        cells = (own == least) & (least < TUNING.distinct**2)
+        copy_detail(detail, cells, view.frame, view.planes, levels, view.warp)
+    return detail

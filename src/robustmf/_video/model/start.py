@@ -1,141 +1,177 @@
-"""A first background, before any pixel has a label.
+"""The scene's picture before any pixel has a label.
 
-The median over time keeps the ghost of whatever stands in one place for half of the frames. Other
-summaries of the frames have other ghosts. A ghost has an outline where the true scene runs on
-unbroken, and few frames match it closely. Where two summaries differ, those signs choose.
+The background is not what is most frequent, but what recurs exactly: a crowd never looks the same
+twice, and a person who stands sways. What is really still, such as a parked car, recurs too, but
+it has an outline where the true scene runs on unbroken.
 """
 
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from numpy import float32
 from scipy import ndimage
 
-from robustmf._engine.portable import Array, contiguous, like, to_host
-from robustmf._video.model.filters import Shape, enlarged, halved, over_time, quantile, smoothed
-from robustmf._video.model.probes import (
-    EXPOSURE_PRECISION,
-    Projection,
-    at_probes,
-    mixture_of,
-    probed,
-    project,
+from robustmf._engine.jit import compiled
+from robustmf._video.model.filters import (
+    enlarged,
+    flat,
+    halved,
+    known,
+    known_or,
+    quantile,
+    smoothed,
 )
+from robustmf._video.model.steps import Steps
+from robustmf._video.tuning import TUNING
 
-_FEWEST_FOR_RIVALS = 6
-# Uneven light changes by about a tenth.
-_UNEVEN_PRECISION = 100.0
-# A rival's outline must be this much weaker to win.
-_HANDICAP = 0.8
+_LEAST = float32(TUNING.least_noise)
 
 
-class Start(NamedTuple):
-    picture: Array
-    fitted: Array  # the picture as each frame lights it
-    light: Projection
+class Candidate(NamedTuple):
+    """A picture that may be the background."""
+
+    picture: np.ndarray  # (3, height, width); NaN where it has nothing to offer
+    mismatch: np.ndarray  # grey levels between it and the frames that match it best, by pixel
 
 
-def first_background(frames: Array) -> Start:
-    readings, terms = probed(frames), like(frames, _light_terms(frames.shape[2:]))
-    middle = np.nan_to_num(quantile(readings.T, 1 / 2))
-    variance = 2 * np.nan_to_num(quantile((readings - middle).T ** 2, 1 / 4)) + 9
-    # A change of white balance adds chroma in proportion to brightness.
-    tints = np.nan_to_num(quantile(at_probes(frames[:, 0]).T, 1 / 2)) * mixture_of(frames)[1:]
-    basis = np.concatenate([middle * at_probes(terms), tints])
-    precisions = np.r_[EXPOSURE_PRECISION, np.full(len(basis) - 1, _UNEVEN_PRECISION)]
-    light = project(readings, basis, variance, precisions)
-    gains = np.maximum(np.tensordot(light.coordinates[: len(terms)], terms, (0, 0)), 0.1)[:, None]
-    tints = light.coordinates[len(terms) :].T[:, :, None, None]
+def likeliest_picture(frames: np.ndarray) -> Steps[Candidate]:
+    """From evenly lit (frames, 3, height, width) in order of time, in which NaN is missing."""
+    distances = _distances(halved(frames))
+    yield (count := len(frames))
+    # Frames that are close in time match even where a slow object is.
+    apart = abs(np.arange(count)[:, None] - np.arange(count))
+    credit = (np.minimum(apart / count + TUNING.clear_share, 1 / 3) * (apart > 0)).astype(float32)
+    closeness = np.log(_closeness(distances, credit) + 1e-9)
+    unseen = np.isnan(np.einsum("tt...->t...", distances))
+    recurrence = np.where(unseen, -np.inf, closeness + smoothed(closeness, 4))
+    best, from_best = _around_best(frames, distances, recurrence)
+    yield count
 
-    evenly_lit = frames / gains
-    evenly_lit[:, 1:] -= tints * evenly_lit[:, :1]
-    picture = like(frames, _without_ghosts(evenly_lit))
-    fitted = np.multiply(gains, picture, out=evenly_lit)
-    fitted[:, 1:] += tints * fitted[:, :1]
-    return Start(picture, fitted, light)
-
-
-@lru_cache(2)
-def _light_terms(shape: Shape) -> np.ndarray:
-    """A constant, then cosines that are too broad to draw an object."""
-    rows, columns = (np.cos(np.outer(range(3), np.linspace(0, np.pi, side))) for side in shape)
-    terms = [np.outer(rows[a], columns[b]) for a in range(3) for b in range(3 - a)]
-    return np.array(terms, np.float32)
+    # The rival is what else recurs, and the further from the best the better.
+    is_other = from_best > TUNING.distinct
+    others = np.where(is_other, recurrence + 3 * np.log(np.where(is_other, from_best, 1)), -np.inf)
+    rival, _ = _around_best(frames, distances, others)
+    offered = enlarged(is_other.any(axis=0), frames.shape[2:]) > 0.5
+    offered &= rival.mismatch < 2 * TUNING.distinct * best.mismatch
+    return better_of(best, rival._replace(picture=np.where(offered, rival.picture, np.nan)))
 
 
-class _Summary(NamedTuple):
-    picture: np.ndarray
-    edges: np.ndarray  # the steepness at each pixel
-    mismatch: np.ndarray  # around each pixel, with the frames that match best there
-
-    @staticmethod
-    def of(picture: np.ndarray, small_frames: Array) -> "_Summary":
-        down, along = np.gradient(smoothed(picture), axis=(1, 2))
-        apart = smoothed(halved(abs(small_frames - like(small_frames, halved(picture[0])))))
-        mismatch = enlarged(to_host(over_time(apart, 1 / 8, unseen=0)), picture.shape[1:]) + 1
-        return _Summary(picture, np.sqrt(down**2 + along**2).sum(axis=0), mismatch)
-
-
-def _without_ghosts(frames: Array) -> np.ndarray:
-    picture = _gaps_filled(to_host(over_time(frames, 1 / 2)))
-    if len(frames) < _FEWEST_FOR_RIVALS:
-        return picture
-    small, few = halved(frames[:, 0]), max(3, len(frames) // 8 | 1)
-    scatter = abs(to_host(at_probes(frames)) - at_probes(picture)).sum(axis=1)
-    least_difference = np.fmax(10, 3 * quantile(scatter.ravel(), 1 / 2))
-    best = _Summary.of(picture, small)
-    for chosen in (_calmest(frames, small, few), frames[:few], frames[-few:]):
-        median = to_host(over_time(chosen, 1 / 2))
-        rival = _Summary.of(np.where(np.isnan(median), best.picture, median), small)
-        wins = _where_better(rival, best, least_difference)
-        if wins.any():
-            best = _Summary.of(np.where(wins, rival.picture, best.picture), small)
-    return best.picture
+def _around_best(
+    frames: np.ndarray, distances: np.ndarray, scores: np.ndarray
+) -> tuple[Candidate, np.ndarray]:
+    """The mean of the frames like each cell's best; and how far each is from it, in mismatches."""
+    from_best = np.take_along_axis(distances, scores.argmax(axis=0)[None, None], 0)[0]
+    share = max(TUNING.clear_share / 2, 1 / max(len(frames) - 1, 1))
+    mismatch = np.fmax(quantile(from_best, share), _LEAST)
+    ratios = from_best / mismatch
+    picture = _weighted_mean(frames, known_or(1 / (1 + (ratios * ratios / 6) ** 3), 0))
+    # A flat or saturated object has less noise than the scene, which is no merit.
+    mismatch = np.fmax(mismatch, quantile(mismatch.ravel(), 1 / 4))
+    return Candidate(picture, enlarged(mismatch, frames.shape[2:])), from_best / mismatch
 
 
-def _gaps_filled(picture: np.ndarray) -> np.ndarray:
-    unseen = np.isnan(picture).any(axis=0)
-    if unseen.all() or not unseen.any():
-        return np.nan_to_num(picture)
-    rows, columns = ndimage.distance_transform_edt(
-        unseen, return_distances=False, return_indices=True
+def better_of(first: Candidate, second: Candidate) -> Candidate:
+    """Choose for each region in which the two differ, by its outline and by how well it recurs."""
+    offered = ~np.isnan(second.picture[0])
+    wins = offered & np.isnan(first.picture[0])
+    differs = differing(first, second)
+    regions, count = ndimage.label(differs & offered)
+    if count:
+        inside = regions > 0
+        first_sum, second_sum = (
+            np.bincount(regions[inside], each.mismatch[inside], count + 1)
+            for each in (first, second)
+        )
+        blame = _blame(first.picture, second.picture, regions, count)
+        wins |= (second_sum * np.exp(TUNING.outline_odds * blame) < first_sum)[regions]
+    kept = np.where(differs | ~offered, first.mismatch, np.fmin(first.mismatch, second.mismatch))
+    return Candidate(
+        np.where(wins, second.picture, first.picture), np.where(wins, second.mismatch, kept)
     )
-    return contiguous(picture[:, rows, columns])
 
 
-def _calmest(frames: Array, small: Array, few: int) -> Array:
-    """At each pixel, the few frames with the least motion around it."""
-    change = smoothed(halved(abs(small[1:] - small[:-1])), 2)
-    motion = np.concatenate([change[:1], change]) + np.concatenate([change, change[-1:]])
-    rows, columns = (
-        np.arange(new, like=frames) * old // new
-        for new, old in zip(frames.shape[2:], motion.shape[1:], strict=True)
+def differing(first: Candidate, second: Candidate) -> np.ndarray:
+    difference = known_or(np.sqrt(((first.picture - second.picture) ** 2).sum(axis=0)), 0)
+    return smoothed(difference) > TUNING.distinct * np.minimum(first.mismatch, second.mismatch)
+
+
+def _blame(first: np.ndarray, second: np.ndarray, regions: np.ndarray, count: int) -> np.ndarray:
+    """For each region, from -1 if the step at its outline is in the first picture to 1 if it would
+    be in the second, pasted in. Texture adds to neither, as it steps both ways."""
+    inside, first = regions > 0, known_or(first, np.nan_to_num(second))
+    change = np.where(inside, second - first, 0)
+    edge = smoothed(inside)
+    y, x = np.nonzero((edge > 0.05) & (edge < 0.95))
+    owners = ndimage.maximum_filter(regions, 3)[y, x]
+
+    def slopes(pictures: np.ndarray) -> np.ndarray:
+        padded = np.pad(pictures, [(0, 0), (2, 2), (2, 2)], "edge")
+        down, along = padded[:, y + 4, x + 2], padded[:, y + 2, x + 4]
+        return np.array([down - padded[:, y, x + 2], along - padded[:, y + 2, x]])
+
+    step = slopes(edge[None]) * smoothed(change, 2)[:, y, x]
+    own, added = (
+        np.bincount(owners, (step * slopes(pictures)).sum(axis=(0, 1)), count + 1)
+        for pictures in (first, change)
     )
-    times = np.argsort(motion, axis=0)[:few].take(rows, axis=1).take(columns, axis=2)
-    cells = np.arange(frames[0].size, like=frames).reshape(frames.shape[1:])
-    return frames.take(times[:, None] * cells.size + cells)
+    return np.clip((2 * own + added) / (abs(added) + 1), -1, 1)
 
 
-def _where_better(rival: _Summary, best: _Summary, least_difference: float) -> np.ndarray:
-    """Judge each region of difference as a whole, and each part of it: two ghosts may touch."""
-    difference = abs(rival.picture - best.picture)
-    differs = ~_grown(~_grown(smoothed(difference.sum(axis=0)) > least_difference))
-    regions, count = ndimage.label(differs)
-    outline = differs & _grown(~differs)
-
-    def fault(summary: _Summary) -> np.ndarray:
-        def by_region(values: np.ndarray, where: np.ndarray) -> np.ndarray:
-            return np.log1p(np.bincount(regions[where], values[where], count + 1))
-
-        whole = by_region(summary.edges, outline) + 0.4 * by_region(summary.mismatch, differs)
-        nearby = enlarged(smoothed(halved(summary.edges * outline), 4), regions.shape)
-        part = np.log(nearby + 1) + 0.4 * np.log(summary.mismatch)
-        return (whole.astype(np.float32)[regions] + 2 * part) / 3
-
-    # Leaves in one position are no better than leaves in another.
-    distinct = smoothed(difference.max(axis=0), 3) > 3 * rival.mismatch
-    return _grown(differs & distinct & (fault(rival) - fault(best) < np.log(_HANDICAP)))
+def _distances(small: np.ndarray) -> np.ndarray:
+    """(frames, frames, rows, columns): the root mean square difference in each cell."""
+    # Cells are as small as the memory allows, to fit the gaps in a crowd.
+    pooling = int(small[0, 0].size > TUNING.most_cells)
+    count, shape = len(small), halved(small[0, 0], pooling).shape
+    distances = np.empty((count, count, *shape), float32)
+    for t in range(count):
+        squares = _squared_differences(flat(small[: t + 1]), flat(small[t]))
+        cells = np.sqrt(halved(squares.reshape(t + 1, *small.shape[2:]), pooling))
+        distances[t, : t + 1] = distances[: t + 1, t] = cells
+    return distances
 
 
-def _grown(mask: np.ndarray) -> np.ndarray:
-    return smoothed(mask.astype(np.float32), 2) > 0
+@compiled
+def _squared_differences(frames: np.ndarray, other: np.ndarray) -> np.ndarray:
+    out = np.zeros((len(frames), other.shape[1]), float32)
+    for t in range(len(frames)):
+        for plane in range(3):
+            for j in range(other.shape[1]):
+                out[t, j] += (frames[t, plane, j] - other[plane, j]) ** 2
+    return out
+
+
+@compiled
+def _closeness(distances: np.ndarray, credit: np.ndarray) -> np.ndarray:
+    """A density at each frame's cell whose kernel has no width of its own: 1 / distance²."""
+    count, _, rows, columns = distances.shape
+    out, cells = np.zeros((count, rows * columns), float32), distances.reshape(count, count, -1)
+    for t in range(count):
+        for other in range(count):
+            for j in range(rows * columns):
+                out[t, j] += known(credit[t, other] / (cells[t, other, j] + 2 * _LEAST) ** 2)
+    return out.reshape(count, rows, columns)
+
+
+@compiled
+def _weighted_mean(frames: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Over time, with a weight for each frame's cell. NaN where no frame has a value."""
+    count, _, height, width = frames.shape
+    out, total = np.zeros((3, height, width), float32), np.zeros(width, float32)
+    row = np.empty(width, float32)
+    cell_of = np.empty(width, np.uint32)
+    for j in range(width):
+        cell_of[j] = j * weights.shape[2] // width
+    for i in range(height):
+        total[:] = 0
+        for t in range(count):
+            cells = weights[t, i * weights.shape[1] // height]
+            for j in range(width):
+                row[j] = cells[cell_of[j]] if frames[t, 0, i, j] == frames[t, 0, i, j] else 0
+                total[j] += row[j]
+            for plane in range(3):
+                for j in range(width):
+                    out[plane, i, j] += row[j] * known(frames[t, plane, i, j])
+        for plane in range(3):
+            for j in range(width):
+                out[plane, i, j] /= total[j]
+    return out

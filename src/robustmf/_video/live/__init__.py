@@ -1,0 +1,1 @@
+"""Masks frame by frame, for a camera that is running."""

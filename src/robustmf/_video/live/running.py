@@ -1,0 +1,201 @@
+"""The model of a running camera: fitted to past frames alone, a few steps with each new frame."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import ndimage
+
+from robustmf._engine.state import record
+from robustmf._video.camera.cuts import LASTS, is_cut, thumbnail
+from robustmf._video.camera.key_frame import SMALLEST_SIDE, KeyFrame
+from robustmf._video.camera.path import verdict
+from robustmf._video.camera.warps import chained, displacement
+from robustmf._video.model.background import Background, fit_background
+from robustmf._video.model.filters import smoothed
+from robustmf._video.model.levels import Levels
+from robustmf._video.model.scene import Judgement, Scene, View, detail_of, on_canvas
+from robustmf._video.model.steps import Steps, finished
+from robustmf._video.tuning import TUNING
+
+
+@record("live.fit")
+class Fit(NamedTuple):
+    background: Background
+    detail: np.ndarray
+
+
+@record("live.refit")
+class Refit(NamedTuple):
+    """A fit that is under way."""
+
+    views: list[View]
+    memory: Fit | None
+    warp: np.ndarray | None  # from the present canvas into the new one
+
+
+@record("live.model")
+@dataclass
+class RunningModel:
+    """One scene. Its cached properties are made again from its fields after loading."""
+
+    shape: tuple[int, ...]
+    dtype: str
+    levels: Levels
+    fit: Fit
+    time: int = 0
+    fitted_at: int = 0
+    # An even sample of the history, and the time at which each frame came.
+    kept: list[View] = field(default_factory=list)
+    kept_at: list[int] = field(default_factory=list)
+    thumbnails: list[np.ndarray] = field(default_factory=list)
+    warp: np.ndarray | None = None  # from the canvas into the latest frame
+    support: float = 1.0
+    refit: Refit | None = None
+    steps_done: int = 0
+
+    @staticmethod
+    def of(frame: np.ndarray) -> "RunningModel":
+        levels = Levels.of([frame])
+        first = Refit([View(levels.planes(frame), frame)], None, None)
+        return RunningModel(frame.shape, frame.dtype.str, levels, finished(_fitted(first, levels)))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.__dataclass_fields__}
+
+    def scene(self, sensitivity: float) -> Scene:
+        return self._scene._replace(labeller=self._scene.labeller.at(sensitivity))
+
+    def is_left_by(self, frame: np.ndarray) -> bool:
+        """Whether this frame shows that the scene has changed. It is remembered for the next."""
+        self.thumbnails = [*self.thumbnails[1 - 2 * LASTS :], thumbnail(frame)]
+        is_due = self.time == self.fitted_at
+        return is_cut(self.thumbnails) or (is_due and not self.levels.suit(Levels.of([frame])))
+
+    def locate(self, frame: np.ndarray) -> tuple[View, float]:
+        """The frame as the model sees it, and how much of the background supports its warp."""
+        planes, warp = self.levels.planes(frame), self.warp
+        shape = planes.shape[1:]
+        if min(shape) < SMALLEST_SIDE:
+            return View(planes, frame), 1.0
+        found, support = self._key.locate(
+            planes[0], np.eye(3) if warp is None else warp, self.support
+        )
+        if support > TUNING.least_support:
+            if displacement(found, shape) < TUNING.least_move:
+                warp = None
+            elif warp is not None and support > TUNING.firm_support:
+                warp = found
+            elif vote := verdict(self.fit.background.basis[0, 0], planes[0], found):
+                warp = found if vote > 0 else None
+        return View(planes, frame, warp), support
+
+    def learn(self, view: View, support: float, found: Judgement, history: float) -> None:
+        self.time, self.warp, self.support = self.time + 1, view.warp, support
+        span = min(self.time, history)
+        in_trouble = _has_moved_on(view) or np.count_nonzero(found.mask) > found.mask.size / 2
+        wait = span / TUNING.refits / (4 if in_trouble else 1)
+        is_due = self.refit is None and self.time - self.fitted_at >= wait
+        if is_due or self.time - self.kept_at[-1] >= span / TUNING.window_sample:
+            self._keep(view._replace(frame=None), history)
+        if is_due:
+            self._begin_refit(view, found, history)
+        work = 0
+        while self.refit and work < TUNING.work_per_frame:
+            try:
+                work += next(self._steps)
+                self.steps_done += 1
+            except StopIteration as stop:
+                self._adopt(stop.value, self.refit.warp)
+
+    def _keep(self, view: View, history: float) -> None:
+        self.kept.append(view)
+        self.kept_at.append(self.time)
+        while self.time - self.kept_at[0] >= history:
+            del self.kept[0], self.kept_at[0]
+        if len(self.kept) > TUNING.window_sample:
+            crowded = 1 + int(np.subtract(self.kept_at[2:], self.kept_at[:-2]).argmin())
+            del self.kept[crowded], self.kept_at[crowded]
+
+    def _begin_refit(self, view: View, found: Judgement, history: float) -> None:
+        background = self.fit.background.aged(self.time - self.fitted_at, history)
+        if view.warp is None and self.time > history / 2:
+            background = self._with_settled(background, found.log_odds > 0, history)
+        # Each new canvas blurs what is remembered, so a camera that only shakes keeps its own.
+        move = view.warp if _has_moved_on(view) else None
+        views = [*self.kept[:-1], view._replace(frame=np.array(view.frame))]
+        views = [_rebased(each, move) for each in views]
+        # The first fits are of too few frames to be worth remembering.
+        is_mature = self.fitted_at >= min(TUNING.scene_sample, history)
+        memory = Fit(background, self.fit.detail) if is_mature else None
+        self.refit = Refit(views, memory, move)
+        self.fitted_at, self.steps_done = self.time, 0
+
+    def _with_settled(
+        self, background: Background, marked: np.ndarray, history: float
+    ) -> Background:
+        """What has stayed put for half of the history joins the background, and the kept frames."""
+        latest, objects = self.kept[-1].planes, ndimage.label(marked)[0]
+        since = np.searchsorted(self.kept_at, self.time - history / 2)
+        changes = [smoothed(abs(view.planes[0] - latest[0])) for view in self.kept[since:]]
+        limit = TUNING.distinct * np.sqrt(background.noise.variance[0])
+        stirring = np.bincount(objects.ravel(), (np.max(changes, axis=0) > limit).ravel())
+        stays = stirring < TUNING.clear_share * np.bincount(objects.ravel())
+        if not stays[1:].any():
+            return background
+        settled = smoothed(marked & stays[objects], 2) > 0
+        self.kept = [v._replace(planes=np.where(settled, latest, v.planes)) for v in self.kept]
+        picture = np.where(settled & ~np.isnan(latest), latest, background.basis[0])
+        return background._replace(basis=picture[None])
+
+    def _adopt(self, fit: Fit, warp: np.ndarray | None) -> None:
+        self.fit, self.refit = fit, None
+        self.kept = [_rebased(view, warp) for view in self.kept]
+        if warp is not None:
+            self.warp = chained(np.linalg.inv(warp), self.warp)
+        for name in ("_scene", "_key", "_steps"):
+            vars(self).pop(name, None)
+
+    @cached_property
+    def _scene(self) -> Scene:
+        background, detail = self.fit
+        parts = self.levels, detail, self.shape, np.dtype(self.dtype)
+        return Scene(background.lighting(), background.labeller(), *parts)
+
+    @cached_property
+    def _key(self) -> KeyFrame:
+        return KeyFrame(self.fit.background.basis[0, 0])
+
+    @cached_property
+    def _steps(self) -> Steps[Fit]:
+        assert self.refit is not None
+        steps = _fitted(self.refit, self.levels)
+        for _ in range(self.steps_done):  # A generator cannot be saved, but it can be replayed.
+            next(steps)
+        return steps
+
+
+def _has_moved_on(view: View) -> bool:
+    shape = view.planes.shape[1:]
+    far = TUNING.key_distance / 2 * max(shape)
+    return view.warp is not None and displacement(view.warp, shape) > far
+
+
+def _rebased(view: View, into_canvas: np.ndarray | None) -> View:
+    if into_canvas is None:
+        return view
+    return view._replace(warp=chained(np.linalg.inv(into_canvas), view.warp))
+
+
+def _fitted(refit: Refit, levels: Levels) -> Steps[Fit]:
+    views, memory, warp = refit
+    canvas = views[-1].planes.shape[1:]
+    background, detail = memory or (None, None)
+    if background and warp is not None:
+        background, detail = background.moved(np.linalg.inv(warp), canvas), None
+    frames = on_canvas(views, canvas)
+    yield len(views)
+    background = yield from fit_background(frames, background, 1 if memory else 2)
+    yield len(views)
+    return Fit(background, detail_of(background, views[-1:], levels, detail))

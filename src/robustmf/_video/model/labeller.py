@@ -1,0 +1,138 @@
+"""Judging frames by a fitted background."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy import float32
+
+from robustmf._engine.backends.cuda import to_device
+from robustmf._engine.jit import compiled
+from robustmf._engine.portable import Array, to_host
+from robustmf._video.model import network
+from robustmf._video.model.features import FEATURES, measure
+from robustmf._video.model.filters import gradient_energy, known, quantile
+from robustmf._video.model.light import at_probes
+from robustmf._video.model.noise import Noise
+from robustmf._video.model.regression import robust_scale
+from robustmf._video.tuning import TUNING
+
+# The log-odds of a pixel that is missing, or in which nothing has changed.
+QUIET = float32(-8)
+_CELL = 4
+
+
+class Labeller(NamedTuple):
+    """What `features.measure` needs of a scene, and where the network runs."""
+
+    deviation: np.ndarray
+    by_band: np.ndarray
+    scales: np.ndarray
+    device: str
+
+    @staticmethod
+    def of(picture: np.ndarray, noise: Noise, seen: np.ndarray, device: str) -> "Labeller":
+        deviation = np.sqrt(noise.variance)
+        quiet = quantile(deviation[0, ::3, ::3].ravel(), 1 / 4)
+        contrast = 2 * np.sqrt(gradient_energy(picture[0]).mean()) + quiet
+        # Nothing can be said against a background that was never seen.
+        deviation[:, ~seen] = 1e4
+        scales = np.array([contrast, quiet, 1], float32)
+        return Labeller(deviation, np.sqrt(noise.by_band), scales, device)
+
+    def at(self, sensitivity: float) -> "Labeller":
+        gain = TUNING.sensitivity_range ** (2 * sensitivity - 1)
+        return self._replace(scales=np.array([*self.scales[:2], gain], float32))
+
+    def features(self, frame: np.ndarray, expected: np.ndarray, deviation: np.ndarray) -> Array:
+        arrays = [frame, expected, deviation, self.by_band, self.scales]
+        arrays = list(map(to_device, arrays)) if self.device == "cuda" else arrays
+        _, height, width = frame.shape
+        features = np.zeros((FEATURES, height + 2, width + 2), float32, like=arrays[0])
+        measure(features, *arrays)
+        return features
+
+    def log_odds(self, frame: np.ndarray, expected: np.ndarray) -> np.ndarray:
+        """Of foreground, at each pixel. The network skips the rows and columns that are quiet."""
+        excess, gain = _excess(frame[0], expected[0], self.deviation[0]), self.scales[2]
+        least = float32(TUNING.least_score * (excess / gain) ** 2)
+        rows, columns = _busy_lines(frame, expected, self.deviation, least, TUNING.margin)
+        log_odds = np.full(frame.shape[1:], QUIET)
+        if len(rows):
+            *parts, deviation = (
+                _taken(p, rows, columns) for p in (frame, expected, self.deviation)
+            )
+            found = to_host(network.log_odds_of(self.features(*parts, excess * deviation)))
+            found += TUNING.sensitivity_odds * math.log(gain)
+            _put(log_odds, rows, columns, found, frame[0])
+        return log_odds
+
+
+def _excess(seen: np.ndarray, expected: np.ndarray, deviation: np.ndarray) -> float32:
+    """How far even the best third of a frame is beyond the noise, as a factor on that.
+
+    It rises when the whole frame is blurred or the wind gets up, but not for an object.
+    """
+    scores = (at_probes(seen) - at_probes(expected)) / at_probes(deviation)
+    # A third of a normal variable's squares are under a fifth, and `robust_scale` starts from one.
+    scale = robust_scale(5 * scores * scores, float32(1 / 3))
+    return float32(min(math.sqrt(scale), TUNING.most_excess))
+
+
+@compiled
+def _busy_lines(
+    frame: np.ndarray, expected: np.ndarray, deviation: np.ndarray, least: float32, margin: int
+) -> tuple[np.ndarray, np.ndarray]:
+    _, height, width = frame.shape
+    rows, columns = np.zeros(height, np.bool_), np.zeros(width, np.bool_)
+    scores = np.zeros(width + _CELL, float32)
+    for top in range(0, height, _CELL):
+        for j in range(width):
+            scores[j] = 0
+        for i in range(top, min(top + _CELL, height)):
+            for j in range(width):
+                color = (frame[1, i, j] - expected[1, i, j]) ** 2
+                color += (frame[2, i, j] - expected[2, i, j]) ** 2
+                brightness = (frame[0, i, j] - expected[0, i, j]) ** 2
+                first, second = deviation[0, i, j] ** 2, deviation[1, i, j] ** 2
+                scores[j] += known((brightness * second + color * first) / (first * second))
+        for left in range(0, width, _CELL):
+            total = float32(0)
+            for j in range(_CELL):
+                total += scores[left + j]
+            if total > least * _CELL**2:
+                for i in range(max(top - margin, 0), min(top + _CELL + margin, height)):
+                    rows[i] = True
+                for j in range(max(left - margin, 0), min(left + _CELL + margin, width)):
+                    columns[j] = True
+    return _indexes(rows), _indexes(columns)
+
+
+@compiled
+def _indexes(chosen: np.ndarray) -> np.ndarray:
+    indexes, count = np.empty(len(chosen), np.uint32), 0
+    for index in range(len(chosen)):
+        indexes[count] = index
+        count += chosen[index]
+    return indexes[:count]
+
+
+@compiled
+def _taken(planes: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    out = np.empty((len(planes), len(rows), len(columns)), float32)
+    for plane in range(len(planes)):
+        for i in range(len(rows)):
+            source, target = planes[plane, rows[i]], out[plane, i]
+            for j in range(len(columns)):
+                target[j] = source[columns[j]]
+    return out
+
+
+@compiled
+def _put(
+    out: np.ndarray, rows: np.ndarray, columns: np.ndarray, values: np.ndarray, seen: np.ndarray
+) -> None:
+    for i in range(len(rows)):
+        for j in range(len(columns)):
+            if not np.isnan(seen[rows[i], columns[j]]):
+                out[rows[i], columns[j]] = values[i, j]
