@@ -66,7 +66,8 @@ def test_every_view_rises_and_can_be_undone():
         z, slope = view(x)
         assert (np.diff(z) > 0).all()
         assert (slope > 0).all()
-        assert_allclose(view.inverse(z), x, atol=1e-4)
+        assert_allclose(view.inverse(z)[0], x, atol=1e-4)
+        assert_allclose(view.inverse(z)[1], slope, rtol=1e-3)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -157,7 +158,7 @@ def test_any_small_table_is_filled_and_hardly_changed(seed):
 
 
 def test_a_long_table_is_fitted_on_a_sample_and_judged_alike_on_any_threads(monkeypatch):
-    for name, value in (("sample_rows", 500), ("large_table", 1000)):
+    for name, value in (("sample_rows", 500), ("most_work", 1000)):
         monkeypatch.setattr(whole, "TUNING", replace(whole.TUNING, **{name: value}))
     monkeypatch.setattr(whole, "_BLOCK", 5000)
     X = related(np.random.default_rng(0), 3000)

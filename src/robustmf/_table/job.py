@@ -83,7 +83,7 @@ def write_results(
         "ordered": getattr(model, "ordered", False),
         "threshold": found.threshold,
         "n_components": fit.details.get("components"),
-        "n_iter": fit.details["iterations"],
+        "n_iter": fit.details.get("iterations"),
         "converged": fit.converged,
         **details,
         "reading": table.block.reading,
@@ -117,5 +117,5 @@ def _fit_of(model: Any, details: dict[str, Any]) -> Fit:
     if isinstance(inner, WideModel):
         return replace(Fit.of(inner.low_rank, **details), method="TableCleaner")
     groups = inner.ensemble.groups
-    sizes = {"mixtures": len(groups.starts), "Gaussians": len(groups.views)}
-    return Fit("TableCleaner", None, sizes | {"iterations": TUNING.pilot_rounds + 1} | details)
+    sizes = {"mixtures": len(groups.mixtures), "Gaussians": len(groups.views)}
+    return Fit("TableCleaner", None, sizes | details)

@@ -66,6 +66,8 @@ class Ensemble(NamedTuple):
             self._predict(Cells(*(part[rows] for part in cells)), hidden[rows])
             for rows in (np.s_[..., i : i + step] for i in range(0, hidden.shape[1], step))
         ]
+        if len(blocks) == 1:
+            return blocks[0]
         return Predictions(*(np.concatenate(parts, axis=-1) for parts in zip(*blocks, strict=True)))
 
     def _predict(self, cells: Cells, hidden: np.ndarray) -> Predictions:
@@ -78,56 +80,58 @@ class Ensemble(NamedTuple):
         log_levels = np.log(groups.level_shares[cells.fold, :, cells.levels]).transpose(2, 0, 1)
         log_levels *= shown[d:]
         log_prior = given.log_height + log_levels.sum(axis=1)
-
+        log_joint = log_prior + log_student(given.distance, n_shown)
         # A row is Student-t about its group, so a far row is given more room in each cell.
         dof = TUNING.row_dof + n_shown - shown[:d]
-        room = (TUNING.row_dof + given.rest_distance) / dof
-        log_weight = np.log(given.variance) * (shown[:d] / 2) - np.log(room) * (dof / 2)
-        weight = self._normalised(log_weight + log_prior[:, None])
-        variance = given.variance * room * self.inflation[groups.mixtures, :, None]
-        # Past its column's usual values a view is a guess, and so is a relation that is seen in it.
-        beyond = abs(z - given.residual) - TUNING.usual_reach
-        variance += np.square(TUNING.warp_doubt * np.maximum(beyond, 0))
-        views = groups.views[groups.starts]
-        density = self._total(weight * student(given.residual, variance)) * cells.slope[views]
-        residual = self._total(weight * given.residual)
-        between = self._total(weight * np.square(given.residual - residual[groups.mixtures]))
 
-        log_joint = log_prior + log_student(given.distance, n_shown)
-        level_weight = self._normalised(log_joint[:, None] - log_levels)[:, self.categories]
-        level_probability = self._total(
-            level_weight * groups.level_shares[cells.fold].transpose(1, 2, 0)
-        )
-        observed = np.take_along_axis(level_probability, cells.levels[None], axis=1)
-        membership = self._normalised(log_joint.copy())
-        return Predictions(
-            np.concatenate([density, observed], axis=1),
-            residual,
-            self._total(weight * variance) + between,
-            level_probability,
-            self._total(membership * (log_joint - np.log(membership))),
-            self._total(membership * given.distance) / np.maximum(n_shown, 1),
-            np.array([part.argmax(axis=0) for part in np.split(membership, groups.starts[1:])]),
-        )
+        def predict(own: slice, inflation: np.ndarray) -> Predictions:
+            view, residual = groups.views[own.start], given.residual[own]
+            room = (TUNING.row_dof + given.rest_distance[own]) / dof
+            variance = given.variance[own] * room * inflation[:, None]
+            # Past its column's usual values a view is a guess, and so is any relation seen in it.
+            beyond = np.maximum(abs(cells.z[view] - residual) - TUNING.usual_reach, 0)
+            variance += np.square(TUNING.warp_doubt * beyond)
+            density = student(residual, variance)
+            if len(residual) == 1:
+                density, mean, spread = density[0], residual[0], variance[0]
+            else:
+                log_rest = np.log(given.variance[own]) * (shown[:d] / 2) - np.log(room) * (dof / 2)
+                weight = _softmax(log_rest + log_prior[own, None])
+                density, mean = _mean(weight, density), _mean(weight, residual)
+                spread = _mean(weight, variance + np.square(residual - mean))
+
+            level_weight = _softmax(log_joint[own, None] - log_levels[own])[:, self.categories]
+            levels = _mean(level_weight, groups.level_shares[cells.fold, own].transpose(1, 2, 0))
+            observed = levels[cells.levels, np.arange(len(n_shown))]
+            membership = _softmax(log_joint[own].copy())
+            return Predictions(
+                np.concatenate([density * cells.slope[view], observed]),
+                mean,
+                spread,
+                levels,
+                _mean(membership, log_joint[own] - np.log(membership)),
+                _mean(membership, given.distance[own]) / np.maximum(n_shown, 1),
+                membership.argmax(axis=0),
+            )
+
+        mixtures = map(predict, groups.mixtures, self.inflation)
+        return Predictions(*map(np.array, zip(*mixtures, strict=True)))
 
     def combine(self, cells: Cells, predictions: Predictions) -> Consensus:
-        d, views = len(cells.x), self.groups.views[self.groups.starts]
+        d, views = len(cells.x), self.groups.mixture_views
         weights = self.weights[:, :d]
         expected, variance = np.zeros((2, *cells.x.shape), np.float32)
-        for view in np.unique(views):
-            within = np.where((views == view)[:, None], weights, 0)
+        for view in set(views.tolist()):
+            within = weights * (views == view)[:, None]
             share = within.sum(axis=0)[:, None]
             mean = cells.z[view] - _weighted(within, predictions.residual) / share
-            width = np.sqrt(_weighted(within, predictions.variance) / share)
-            # The variance in standard units is read off one deviation to either side.
-            ends = self.warps.views[view].inverse(np.hstack([mean - width, mean, mean + width]))
-            low, middle, high = np.hsplit(ends, 3)
-            expected += share * middle
-            variance += share * np.square(high - low) / 4
+            x, slope = self.warps.views[view].inverse(mean)
+            expected += share * x
+            variance += _weighted(within, predictions.variance) / np.square(slope)
         sound = _weighted(self.weights, predictions.density)
         # Groups cannot foresee every rare event beside a point mass, so some come unannounced.
         unannounced = np.maximum(self.warps.point_mass - TUNING.point_mass, 0) / 2
-        sound[:d] += unannounced * (cells.marginal - sound[:d])
+        sound[:d] += unannounced.astype(np.float32) * (cells.marginal - sound[:d])
         fault = fault_density(cells, expected, variance + 1e-10)
         return Consensus(
             expected,
@@ -135,24 +139,21 @@ class Ensemble(NamedTuple):
             _weighted(self.weights[:, d + self.categories], predictions.level_probability),
             sound + 1e-35,
             # A wrong level is another row's.
-            np.vstack([fault, self.level_shares[cells.levels]]),
+            np.concatenate([fault, self.level_shares[cells.levels]]),
         )
 
-    def _normalised(self, log_weight: np.ndarray) -> np.ndarray:
-        """Weights that add up to one in each mixture. `log_weight` is overwritten."""
-        mixtures = np.split(log_weight, self.groups.starts[1:])
-        for mixture in mixtures:
-            mixture -= mixture.max(axis=0)
-        weight = np.exp(np.maximum(log_weight, -25, out=log_weight), out=log_weight)
-        for mixture in mixtures:
-            mixture /= mixture.sum(axis=0)
-        return weight
 
-    def _total(self, by_group: np.ndarray) -> np.ndarray:
-        """Sums over the groups of each mixture."""
-        members = np.eye(len(self.weights), dtype=np.float32)[:, self.groups.mixtures]
-        totals = members @ by_group.reshape(len(by_group), -1)
-        return totals.reshape(len(members), *by_group.shape[1:])
+def _softmax(log_weight: np.ndarray) -> np.ndarray:
+    """Weights that add up to one over the groups. `log_weight` is overwritten."""
+    log_weight -= log_weight.max(axis=0)
+    # The floor keeps clear of subnormal numbers, which are slow.
+    weight = np.exp(np.maximum(log_weight, -25, out=log_weight), out=log_weight)
+    weight /= weight.sum(axis=0)
+    return weight
+
+
+def _mean(weight: np.ndarray, by_group: np.ndarray) -> np.ndarray:
+    return np.einsum("k...,k...->...", weight, by_group)
 
 
 def _weighted(weights: np.ndarray, by_mixture: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ from scipy.special import logit
 from robustmf._table.model.blame import blame_rows
 from robustmf._table.model.densities import DOF, Cells, measure
 from robustmf._table.model.ensemble import Ensemble
-from robustmf._table.model.gaussian import complete
+from robustmf._table.model.gaussian import Completed, complete
 from robustmf._table.model.groups import Levels, Partition, find_membership, fit_groups
 from robustmf._table.model.tuning import POWER, SCORES, TUNING
 from robustmf._table.model.warps import Warps
@@ -22,6 +22,7 @@ def fit_ensemble(
     codes: np.ndarray,
     n_levels: list[int],
     rng: np.random.Generator,
+    most_groups: int,
 ) -> Ensemble:
     categories = np.repeat(np.arange(len(n_levels)), n_levels)
     cells = measure(warps, values, codes, categories)[0]
@@ -29,47 +30,76 @@ def fit_ensemble(
     # Rounding adds the variance of a uniform step.
     steps = np.median(cells.slope, axis=2) * (warps.step / warps.spread).T
     floors = np.clip(steps**2 / 12, TUNING.least_variance, 0.05)
-
     hidden = cells.missing.copy()
     hidden[:d] |= abs(cells.z[SCORES]) > TUNING.wild
     levels = _levels(cells, hidden, categories)
     level_shares = levels.shares(levels.indicators.sum(axis=1)).astype(np.float32)
-    rates, inflation, completed = np.full(len(hidden), TUNING.first_rate), np.ones(d), None
-    for round_ in range(TUNING.pilot_rounds + 1):
-        last = round_ == TUNING.pilot_rounds
-        completed = complete(cells.z, hidden[:d], completed, floors)
+
+    def fit(
+        mixtures: list[tuple[int, int]], completed: list[Completed], hidden: np.ndarray, rate: float
+    ) -> Ensemble:
+        """These mixtures and those of the categories, with equal weights."""
         levels = _levels(cells, hidden, categories)
         partitions = [
             Partition(view, find_membership(completed[view], levels, count, floors[view], rng))
-            if count > 1
-            else Partition(view, np.ones((1, n)))
-            for view, count in TUNING.mixtures
-            if count == 1 or (last and _is_affordable(count, d, n))
-        ]
-        partitions += _by_category(levels, completed[POWER].z)
-        groups = fit_groups(partitions, completed, levels, cells.fold, floors)
-        count = len(groups.starts)
-        weights = np.full((count, len(rates)), 1 / count, np.float32)
-        inflations = np.tile(inflation, (count, 1)).astype(np.float32)
-        start = Ensemble(warps, categories, level_shares, groups, weights, inflations, rates)
-        ensemble = _weigh(start, cells, hidden)
-        if not last:
-            log_odds = blame_rows(ensemble, cells)[0].log_odds
-            hidden = cells.missing | (log_odds > logit(TUNING.distrust))
-            if n_levels:
-                hidden[d:] |= _doubtful_levels(ensemble, cells, hidden)
-            rates = ensemble.rates
-            inflation = (ensemble.inflation * ensemble.weights[:, :d]).sum(axis=0)
+            for view, count in mixtures
+        ] + _by_category(levels, completed[POWER].z)
+        return Ensemble(
+            warps,
+            categories,
+            level_shares,
+            fit_groups(partitions, completed, levels, cells.fold, floors),
+            np.full((len(partitions), len(hidden)), 1 / len(partitions), np.float32),
+            np.full((len(partitions), d), TUNING.first_inflation, np.float32),
+            np.r_[[rate] * d, [TUNING.first_rate] * len(n_levels)],
+        )
+
+    completed, rate = complete(cells.z, hidden[:d], None, floors), TUNING.first_rate
+    for _ in range(TUNING.pilot_rounds):
+        pilot = fit([(view, 1) for view in TUNING.pilot_views], completed, hidden, rate)
+        before, hidden = hidden, _distrusted(pilot, cells)
+        completed = complete(cells.z, hidden[:d], completed, floors)
+        rate = np.clip((hidden & ~cells.missing)[:d].mean(), rate, TUNING.most_rate)
+        if (hidden != before).mean() < TUNING.settled_share:
+            break
+    mixtures = [(view, count) for view, count in TUNING.mixtures if _is_affordable(count, d, n)]
+    ensemble = _weigh(fit(mixtures, completed, hidden, rate), cells, hidden)
+    if ensemble.rates[0] > TUNING.dirty:
+        hidden = _distrusted(ensemble, cells)
+        completed = complete(cells.z, hidden[:d], completed, floors)
+        ensemble = _weigh(fit(mixtures, completed, hidden, ensemble.rates[0]), cells, hidden)
+    if len(ensemble.groups.views) > most_groups:
+        return _lightened(ensemble, cells, hidden, most_groups)
     return ensemble
 
 
-def lightened(ensemble: Ensemble) -> Ensemble:
-    """Keep the mixtures that carry the most weight for their groups."""
-    sizes = np.bincount(ensemble.groups.mixtures)
-    order = np.argsort(-ensemble.weights.mean(axis=1) / np.sqrt(sizes))
-    # The best is kept whatever its size.
-    fits = np.cumsum(sizes[order]) <= max(TUNING.large_groups, sizes[order[0]] + 1)
-    kept = np.sort(order[fits])
+def _distrusted(ensemble: Ensemble, cells: Cells) -> np.ndarray:
+    """The cells to hide from the next fit."""
+    hidden = cells.missing | (blame_rows(ensemble, cells)[0].log_odds > logit(TUNING.distrust))
+    if len(cells.levels):
+        hidden[len(cells.x) :] |= _doubtful_levels(ensemble, cells, hidden)
+    return hidden
+
+
+def _lightened(ensemble: Ensemble, cells: Cells, hidden: np.ndarray, most: int) -> Ensemble:
+    """Keep only the mixtures that earn their time, taking the best bargain first."""
+    weighted = ensemble.predict(cells, hidden).density * ensemble.weights[..., None]
+    sizes = np.diff(ensemble.groups.edges)
+
+    def worth(kept: list[int]) -> float:
+        density = weighted[kept].sum(axis=0) / ensemble.weights[kept].sum(axis=0)[:, None]
+        return np.log(density[~hidden] + 1e-6).mean() - TUNING.group_cost * sizes[kept].sum()
+
+    kept: list[int] = []
+    while options := [
+        [*kept, index]
+        for index in range(len(sizes))
+        if index not in kept and sizes[[*kept, index]].sum() <= most
+    ]:
+        best = max(options, key=worth)
+        if kept and worth(best) <= worth(kept):
+            break
+        kept = best
     weights = ensemble.weights[kept]
     return ensemble._replace(
         groups=ensemble.groups.of(kept),
@@ -79,7 +109,7 @@ def lightened(ensemble: Ensemble) -> Ensemble:
 
 
 def _is_affordable(count: int, n_columns: int, n_rows: int) -> bool:
-    return count * TUNING.rows_per_group <= n_rows and count * n_columns <= TUNING.widest_mixture
+    return count <= max(1, min(n_rows / TUNING.rows_per_group, TUNING.widest_mixture / n_columns))
 
 
 def _levels(cells: Cells, hidden: np.ndarray, categories: np.ndarray) -> Levels:
@@ -146,7 +176,8 @@ def _rates(faults: np.ndarray, seen: np.ndarray, n_numbers: int) -> np.ndarray:
     """The numbers share a rate, so that no column's heavy tail can pass for a run of faults."""
 
     def rate(faults: np.ndarray, seen: np.ndarray, most: float) -> np.ndarray:
-        return np.minimum((faults + 50 * TUNING.first_rate) / (seen + 50), most)
+        # The prior is worth half a fault.
+        return np.minimum((faults + 0.5) / (seen + 0.5 / TUNING.first_rate), most)
 
     shared = rate(faults[:n_numbers].sum(), seen[:n_numbers].sum(), TUNING.most_rate)
     own = rate(faults[n_numbers:], seen[n_numbers:], TUNING.most_category_rate)

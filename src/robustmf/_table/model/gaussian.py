@@ -46,6 +46,8 @@ def complete(
         batches.append((rows[:, None], columns, columns[:, :, None] * d + columns[:, None]))
 
     def step(z: np.ndarray, unseen: np.ndarray, floor: np.ndarray) -> Completed:
+        if not batches:
+            return Completed(z, unseen)
         offset = z - z.mean(axis=1, keepdims=True)
         covariance = offset @ offset.T / n + unseen
         precision = np.linalg.inv(covariance + np.diag(ridge(covariance, n, floor)))

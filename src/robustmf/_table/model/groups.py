@@ -20,8 +20,9 @@ _LEVEL_PRIOR = 0.03
 class Groups(NamedTuple):
     """The groups of several mixtures, end to end. The last four are (folds, groups, ...)."""
 
-    # The mixture that each group belongs to, and the view that it lives in.
-    mixtures: np.ndarray
+    # The first group of each mixture, and then the number of groups.
+    edges: list[int]
+    # The view that each group lives in.
     views: np.ndarray
     means: np.ndarray
     precisions: np.ndarray
@@ -31,15 +32,18 @@ class Groups(NamedTuple):
     level_shares: np.ndarray
 
     @property
-    def starts(self) -> np.ndarray:
-        """The first group of each mixture."""
-        return np.flatnonzero(np.diff(self.mixtures, prepend=-1))
+    def mixtures(self) -> list[slice]:
+        return [slice(start, end) for start, end in pairwise(self.edges)]
 
-    def of(self, mixtures: np.ndarray) -> "Groups":
-        """Only these mixtures, which must be in order."""
-        kept = np.isin(self.mixtures, mixtures)
-        renumbered = np.searchsorted(mixtures, self.mixtures[kept])
-        return Groups(renumbered, self.views[kept], *(part[:, kept] for part in self[2:]))
+    @property
+    def mixture_views(self) -> np.ndarray:
+        return self.views[self.edges[:-1]]
+
+    def of(self, mixtures: Sequence[int]) -> "Groups":
+        """Only these mixtures."""
+        kept = [np.arange(self.edges[index], self.edges[index + 1]) for index in mixtures]
+        edges, groups = np.cumsum([0, *map(len, kept)]).tolist(), np.concatenate(kept)
+        return Groups(edges, self.views[groups], *(part[:, groups] for part in self[2:]))
 
 
 class Levels(NamedTuple):
@@ -85,7 +89,7 @@ def fit_groups(
     dtype = np.float32 if completed[0].z.size > TUNING.small_table else np.float64
     sizes = [len(partition.membership) for partition in partitions]
     return Groups(
-        np.repeat(np.arange(len(sizes)), sizes),
+        np.cumsum([0, *sizes]).tolist(),
         np.repeat([partition.view for partition in partitions], sizes),
         *(np.concatenate(parts, 1, dtype=dtype) for parts in zip(*mixtures, strict=True)),
     )
@@ -95,6 +99,8 @@ def find_membership(
     completed: Completed, levels: Levels, count: int, floor: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
     """Share the rows among `count` groups, by k-means and then EM."""
+    if count == 1:
+        return np.ones((1, completed.z.shape[1]))
     z, indicators = completed.z.astype(np.float32), levels.indicators
     membership = _k_means(np.vstack([z.clip(-_START_REACH, _START_REACH), indicators]), count, rng)
     for _ in range(TUNING.em_steps):

@@ -8,7 +8,7 @@ from robustmf._engine.state import record
 from robustmf._table.model.blame import blame_rows
 from robustmf._table.model.densities import measure
 from robustmf._table.model.ensemble import Ensemble
-from robustmf._table.model.fit import fit_ensemble, lightened
+from robustmf._table.model.fit import fit_ensemble
 from robustmf._table.model.opinion import Opinion, extremity
 from robustmf._table.model.populations import find_populations
 from robustmf._table.model.tuning import SCORES
@@ -47,9 +47,7 @@ def fit_narrow(
     codes: np.ndarray,
     n_levels: list[int],
     rng: np.random.Generator,
-    light: bool,
+    most_groups: int,
 ) -> NarrowModel:
-    """A `light` model gives up a little accuracy to judge a long table sooner."""
-    ensemble = fit_ensemble(warps, values, codes, n_levels, rng)
-    ensemble = lightened(ensemble) if light else ensemble
+    ensemble = fit_ensemble(warps, values, codes, n_levels, rng, most_groups)
     return NarrowModel(ensemble, *find_populations(ensemble.groups, values.shape[1]))

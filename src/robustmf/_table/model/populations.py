@@ -9,12 +9,12 @@ from robustmf._table.model.tuning import SCORES, TUNING
 def find_populations(groups: Groups, n_rows: int) -> tuple[int, np.ndarray]:
     """The mixture that shows the most populations, and the population of each of its groups."""
     found = {
-        index: _populations(groups.of(np.array([index])), n_rows)
+        index: _populations(groups.of([index]), n_rows)
         # Normal scores close up the empty space.
-        for index in np.flatnonzero(groups.views[groups.starts] != SCORES).tolist()
+        for index in np.flatnonzero(groups.mixture_views != SCORES).tolist()
     }
     best = max(found, key=lambda index: found[index].max(), default=0)
-    return best, found.get(best, np.zeros(np.count_nonzero(groups.mixtures == 0), int))
+    return best, found.get(best, np.zeros(groups.edges[1], int))
 
 
 def _populations(groups: Groups, n_rows: int) -> np.ndarray:

@@ -3,6 +3,7 @@
 Such a run agrees with itself and with its neighbours, so the model of the cells cannot see it.
 """
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -57,20 +58,21 @@ class Sensors(NamedTuple):
         if not len(watched):
             return found
         z, seen = _smoothed(self.warps, values), ~np.isnan(values)
-        # A filled gap in the other columns is too rough to hold against a reading.
-        seen &= 2 * seen.sum(axis=0) > len(seen)
+        # A gap that is bridged by a straight line would frame the other columns.
+        for column in np.tile(np.flatnonzero(~seen.all(axis=1)), 3):
+            z[column, ~seen[column]] -= self.residual_weights[column] @ z[:, ~seen[column]]
         while len(found) < SERIES.most_stretches:
             residuals = np.where(seen, self.residual_weights @ z, 0)
-            spans = {j: _worst_span(residuals[j], seen[j], self.noise[j]) for j in watched}
-            column = max(spans, key=lambda j: spans[j][0])
-            evidence, span = spans[column]
-            if not evidence:
+            suspects = [
+                suspect
+                for j in watched.tolist()
+                for suspect in _suspects(j, residuals[j], seen[j], self.noise[j])
+            ]
+            if not suspects:
                 break
-            residual = residuals[column, span][seen[column, span]]
-            early, late = (float(abs(part.mean())) for part in np.array_split(residual, 2))
-            kind = "drift" if late > SERIES.drift_growth * early else "offset"
-            found.append(Stretch(int(column), span.start, span.stop, kind))
-            z[column, span] -= residuals[column, span]
+            found.append(max(suspects)[1])
+            span = np.s_[found[-1].column, found[-1].start : found[-1].stop]
+            z[span] -= residuals[span]
         return found
 
 
@@ -159,20 +161,22 @@ def _regress(z: np.ndarray, seen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return rows / own[:, None], own**-0.5
 
 
-def _worst_span(residual: np.ndarray, seen: np.ndarray, noise: float) -> tuple[float, slice]:
-    """The run that lies furthest to one side of its regression, and its evidence, or zero."""
+def _suspects(
+    column: int, residual: np.ndarray, seen: np.ndarray, noise: float
+) -> Iterator[tuple[float, Stretch]]:
+    """The run that lies furthest above a column's regression, and below it, with their evidence."""
     edge = max(SERIES.edge_noise * noise, SERIES.edge_size)
-    best = 0.0, slice(0)
     for sign in (1, -1):
         gains = np.r_[0, np.cumsum(np.clip(sign * residual / edge - 1, -1, 1) * seen)]
         rises = gains - np.minimum.accumulate(gains)
         stop = int(rises.argmax())
         start = stop - int(gains[: stop + 1][::-1].argmin())
         inside = sign * residual[start:stop][seen[start:stop]]
-        if rises[stop] >= SERIES.least_stretch and np.median(inside) > 2 * edge:
-            evidence = float(np.square(inside / noise).sum())
-            best = (evidence, slice(start, stop)) if evidence > best[0] else best
-    return best
+        if rises[stop] < SERIES.least_stretch or np.median(inside) < 2 * edge:
+            continue
+        early, late = (float(part.mean()) for part in np.array_split(inside, 2))
+        kind = "drift" if late > SERIES.drift_growth * early else "offset"
+        yield float(np.square(inside / noise).sum()), Stretch(column, start, stop, kind)
 
 
 def _coincide(one: Stretch, other: Stretch) -> bool:

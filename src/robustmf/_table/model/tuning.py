@@ -13,8 +13,7 @@ class Tuning:
     # The view and the number of groups of each mixture. Few groups suit straight relations, and
     # many suit curves and point masses.
     mixtures: tuple[tuple[int, int], ...] = (
-        (LINEAR, 1), (POWER, 1), (SCORES, 1), (LINEAR, 5),
-        (POWER, 3), (POWER, 10), (SCORES, 4), (SCORES, 18),
+        (LINEAR, 1), (POWER, 1), (LINEAR, 4), (POWER, 9), (SCORES, 3), (SCORES, 16),
     )  # fmt: skip
     # A row is judged by groups that were fitted without its fold. More folds gained nothing.
     folds: int = 5
@@ -26,9 +25,12 @@ class Tuning:
     sample_rows: int = 10_000
     # Cells. A smaller table gains no time from float32, and is worked in float64.
     small_table: int = 1000
-    # Cells. A larger table keeps only the mixtures that earn their time, up to this many groups.
-    large_table: int = 2_000_000
-    large_groups: int = 16
+    # Cells times groups. A table that would pass this keeps only the mixtures that earn their
+    # time, though always room for this many groups.
+    most_work: int = 100_000_000
+    least_groups: int = 5
+    # Nats a cell: what a group must add to the likelihood of a large table.
+    group_cost: float = 0.003
     # Columns. A wider table has too few rows for full covariances, and gets a low-rank model.
     widest: int = 128
     # Columns. So does one with more columns than rows, unless it has no more than this.
@@ -37,7 +39,14 @@ class Tuning:
     least_values: int = 10
 
     # Rounds of fitting single Gaussians and hiding their faults, before groups are looked for.
-    pilot_rounds: int = 2
+    pilot_rounds: int = 5
+    pilot_views: tuple[int, ...] = (POWER, SCORES)
+    # If the groups then find over this share of faults, they are fitted again without those.
+    dirty: float = 0.03
+    # The rounds end sooner once a round changes its mind on under this share of the cells.
+    settled_share: float = 0.015
+    # The factor on variances until it is learnt. Student's t is wider than its scale.
+    first_inflation: float = 0.8
     # Steps of k-means and then of EM that place the groups.
     k_means_steps: int = 4
     em_steps: int = 3
@@ -75,7 +84,7 @@ class Tuning:
     point_mass: float = 0.6
 
     # The share of cells that are faults before the table is seen, and the most that it may be.
-    first_rate: float = 0.01
+    first_rate: float = 0.02
     most_rate: float = 0.2
     most_category_rate: float = 0.02
     # Spreads. Another row's value is a fault only if it is about this far from the true one.
@@ -119,13 +128,13 @@ class SeriesTuning:
     most_noise: float = 0.5
     # The series is cut into blocks, and a run of this share of them is left out of a regression.
     blocks: int = 20
-    longest_share: float = 0.3
+    longest_share: float = 0.25
     # A variance that is added to every column, so that twin sensors do not explain only each other.
     ridge: float = 0.01
     # A stretch ends where its residual falls below both of these: times the noise, and a size.
     # Its median residual is at least twice as large.
     edge_noise: float = 2.0
-    edge_size: float = 0.5
+    edge_size: float = 0.4
     # Readings that are clear of that edge.
     least_stretch: int = 20
     # A stretch is a drift if its second half is this many times as far out as its first.

@@ -39,13 +39,17 @@ class Power(NamedTuple):
         slope[roots] = 0.5 / curve[roots]
         return self.gain * (curve + slope * (x - inside) - self.offset), self.gain * slope
 
-    def inverse(self, z: np.ndarray) -> np.ndarray:
-        ends, slopes = self(np.hstack([self.low, self.high]))
-        inside = np.clip(z, ends[:, :1], ends[:, 1:])
-        x = inside / self.gain + self.offset
-        logs, roots = (self.exponent[:, 0] == exponent for exponent in (0, 0.5))
-        x[logs], x[roots] = np.exp(x[logs]), x[roots] ** 2
-        return x + self.origin + (z - inside) / np.where(z < inside, slopes[:, :1], slopes[:, 1:])
+    def inverse(self, z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The x whose image is z, and the map's slope there."""
+        x, slope = z / self.gain + self.offset, np.repeat(self.gain, z.shape[1], axis=1)
+        for exponent in {0, 0.5} & set(self.exponent.ravel().tolist()):
+            own = self.exponent[:, 0] == exponent
+            ends = self.low[own] - self.origin[own], self.high[own] - self.origin[own]
+            inside = np.clip(x[own], *(np.sqrt(ends) if exponent else np.log(ends)))
+            undone, run = (inside**2, 2 * inside) if exponent else (np.exp(inside),) * 2
+            x[own] = self.origin[own] + undone + run * (x[own] - inside)
+            slope[own] /= run
+        return x, slope
 
 
 @record("table.scores")
@@ -61,8 +65,9 @@ class Scores(NamedTuple):
         scores, slopes = _interpolate(x, self.knots, self.scores, self.slopes)
         return scores, slopes
 
-    def inverse(self, z: np.ndarray) -> np.ndarray:
-        return _interpolate(z, self.scores, self.knots)[0]
+    def inverse(self, z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        x, slopes = _interpolate(z, self.scores, self.knots, self.slopes)
+        return x, slopes
 
 
 @record("table.warps")
@@ -218,6 +223,8 @@ def _interpolate(x: np.ndarray, knots: np.ndarray, *tables: np.ndarray) -> list[
     for knot in knots.T[1:-1, :, None]:
         segment += x > knot
     left = segment + knots.shape[1] * np.arange(len(x))[:, None]
+    # Taking from a table one further on gives each segment's right end.
     start = knots.take(left)
-    part = (x - start) / np.diff(knots, append=np.inf).take(left)
-    return [table.take(left) + part * np.diff(table, append=0).take(left) for table in tables]
+    part = (x - start) / (knots.ravel()[1:].take(left) - start)
+    lefts = [table.take(left) for table in tables]
+    return [a + part * (t.ravel()[1:].take(left) - a) for a, t in zip(lefts, tables, strict=True)]

@@ -112,8 +112,8 @@ def fit_table(
     if len(fitted) > TUNING.widest or len(fitted) > max(n, TUNING.always_narrow):
         model = fit_wide(warps, fitted, **settings)
     else:
-        light = len(fitted) * n > TUNING.large_table
-        model = fit_narrow(warps, fitted, codes[:, sample], n_levels, rng, light)
+        most_groups = max(TUNING.least_groups, TUNING.most_work // (len(fitted) * n))
+        model = fit_narrow(warps, fitted, codes[:, sample], n_levels, rng, most_groups)
     cells = CellModel(model, lagged, (~np.isnan(fitted[:d])).sum(axis=1) < TUNING.least_values)
 
     opinion = cells.judge(trusted, codes, settings["n_jobs"])

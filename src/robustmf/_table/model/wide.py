@@ -27,8 +27,8 @@ class WideModel(NamedTuple):
         fitted, log_odds, flagged = (part.T for part in self.low_rank.decompose(z.T))
         x = np.where(
             self.warps.point_mass > _TIED,
-            self.warps.scores.inverse(fitted),
-            self.warps.power.inverse(fitted),
+            self.warps.scores.inverse(fitted)[0],
+            self.warps.power.inverse(fitted)[0],
         )
         deviation = np.nan_to_num(z - fitted) / self.low_rank.noise_[:, None]
         # Beside a point mass, noise is nothing like Gaussian: only a wild value is a fault.
