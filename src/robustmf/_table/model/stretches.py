@@ -4,6 +4,7 @@ Such a run agrees with itself and with its neighbours, so the model of the cells
 """
 
 from collections.abc import Iterator
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -54,14 +55,14 @@ class Sensors(NamedTuple):
     def _strayed(self, values: np.ndarray) -> list[Stretch]:
         """Take the clearest stretch, mend it so that it frames no other column, and look again."""
         watched = np.flatnonzero(np.isfinite(self.noise))
-        found: list[Stretch] = []
         if not len(watched):
-            return found
+            return []
+        found: dict[Stretch, float] = {}
         z, seen = _smoothed(self.warps, values), ~np.isnan(values)
         # A gap that is bridged by a straight line would frame the other columns.
         for column in np.tile(np.flatnonzero(~seen.all(axis=1)), 3):
             z[column, ~seen[column]] -= self.residual_weights[column] @ z[:, ~seen[column]]
-        while len(found) < SERIES.most_stretches:
+        for _ in range(SERIES.most_stretches):
             residuals = np.where(seen, self.residual_weights @ z, 0)
             suspects = [
                 suspect
@@ -70,10 +71,13 @@ class Sensors(NamedTuple):
             ]
             if not suspects:
                 break
-            found.append(max(suspects)[1])
-            span = np.s_[found[-1].column, found[-1].start : found[-1].stop]
+            evidence, stretch = max(suspects)
+            # A regression that was fitted through a fault leaves an echo once that is mended.
+            if not any(evidence < SERIES.echo * found[s] and _coincide(s, stretch) for s in found):
+                found[stretch] = evidence
+            span = np.s_[stretch.column, stretch.start : stretch.stop]
             z[span] -= residuals[span]
-        return found
+        return list(found)
 
 
 def fit_sensors(warps: Warps, values: np.ndarray) -> Sensors:
@@ -164,9 +168,10 @@ def _regress(z: np.ndarray, seen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def _suspects(
     column: int, residual: np.ndarray, seen: np.ndarray, noise: float
 ) -> Iterator[tuple[float, Stretch]]:
-    """The run that lies furthest above a column's regression, and below it, with their evidence."""
-    edge = max(SERIES.edge_noise * noise, SERIES.edge_size)
-    for sign in (1, -1):
+    """The runs that lie furthest above and below a column's regression, with their evidence."""
+    least_edge = max(SERIES.edge_noise * noise, SERIES.edge_size)
+    # The higher edge parts a fault from a long, mild wander that it adjoins.
+    for sign, edge in product((1, -1), (least_edge, 1.5 * least_edge)):
         gains = np.r_[0, np.cumsum(np.clip(sign * residual / edge - 1, -1, 1) * seen)]
         rises = gains - np.minimum.accumulate(gains)
         stop = int(rises.argmax())

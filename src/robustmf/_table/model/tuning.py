@@ -136,7 +136,9 @@ class SeriesTuning:
     edge_noise: float = 2.0
     edge_size: float = 0.4
     # Readings that are clear of that edge.
-    least_stretch: int = 20
+    least_stretch: int = 30
+    # A second stretch in the same rows is an echo if it has under this share of the evidence.
+    echo: float = 0.25
     # A stretch is a drift if its second half is this many times as far out as its first.
     drift_growth: float = 1.3
 
