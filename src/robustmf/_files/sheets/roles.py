@@ -2,10 +2,12 @@
 
 import itertools
 import re
+import warnings
 from collections import Counter
 from collections.abc import Iterable
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -13,6 +15,7 @@ from robustmf._files.sheets.block import Block
 from robustmf._files.sheets.grid import text_array
 from robustmf._files.sheets.numbers import NEARLY_A_NUMBER, CellReader, Kind
 from robustmf._files.sheets.options import tidy
+from robustmf._files.sheets.writing import as_text
 
 # Each pattern is matched against a whole name, as lower-case words.
 _NUMBERED = (
@@ -36,6 +39,8 @@ _CLOCK = re.compile(r"(time|zeit|epoch|elapsed)( .*)?|t (m?s|sec)")
 NO_VALUES, TIME = "no values", "a date or time"
 # A category has at most this many levels, and a level at least this many rows.
 _MOST_LEVELS, _LEAST_ROWS = 30, 5
+# Cells, spread evenly down a column, that are enough to see whether its times rise.
+_TIMES = 300
 
 
 def is_text(block: Block, column: int) -> bool:
@@ -142,40 +147,25 @@ def common_levels(distinct: Iterable[object], counts: Iterable[int]) -> list[int
 
 def runs_in_time(block: Block, column: int) -> bool:
     """Whether a column holds times that rise down the table, so that its rows are a series."""
-    cells = block.cells[column]
+    rows = np.arange(0, len(block.values), 1 + len(block.values) // _TIMES)
     if label_role(block, column) == TIME:
-        times = block.values[:, column]
-    elif pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
-        times = cells.cast(pa.timestamp("ms"), safe=False).cast(pa.int64()).to_numpy(False)
-    elif cells.type == pa.large_string() and is_text(block, column):
-        return any(map(_rises, _readings_of_dates(cells)))
-    else:
+        return _rises(block.values[rows, column])
+    words = as_text(block.cells[column].take(rows))
+    if not is_text(block, column) or not pc.match_substring_regex(words, r"\d").true_count:
         return False
-    return _rises(times)
+    with warnings.catch_warnings(action="ignore"):
+        readings = (
+            pd.to_datetime(words.to_pandas(), "coerce", day_first, utc=True, format="mixed")
+            for day_first in (False, True)
+        )
+        return any(_rises(times.dropna().astype("int64").to_numpy()) for times in readings)
 
 
 def _rises(times: np.ndarray) -> bool:
-    """A date may stand for a day's readings, but a year is not the time of hundreds of rows."""
+    """A date may stand for a day's readings, and a time of day may start again."""
     steps = np.diff(times[np.isfinite(times)])
     rises, falls = (steps > 0).sum(), (steps < 0).sum()
-    return bool(rises >= max(20, len(times) / 100) and falls <= 0.01 * rises)
-
-
-def _readings_of_dates(cells: pa.Array) -> list[np.ndarray]:
-    """Dates or times in digits, as numbers that sort: with the year, day or month first."""
-    pattern = (
-        r"^\s*(?:(?P<a>\d{1,4})[-/.](?P<b>\d{1,2})(?:[-/.](?P<c>\d{1,4}))?)?[T ]*"
-        r"(?:(?P<h>\d{1,2}):(?P<m>\d\d)(?::(?P<s>\d\d(?:\.\d+)?))?)?"
-    )
-    if not pc.match_substring_regex(cells[:100], r"^\s*\d+[-/.:]\d").true_count:
-        return []
-    a, b, c, hour, minute, second = (
-        pc.if_else(pc.equal(part, ""), None, part).cast(pa.float64()).fill_null(0).to_numpy()
-        for part in pc.extract_regex(cells, pattern).flatten()
-    )
-    # An hour may be on a twelve-hour clock, so dates alone are tried too.
-    days = [(y * 13 + m) * 32 + d for y, m, d in ((a, b, c), (c, b, a), (c, a, b))]
-    return [*days, *(((day * 24 + hour) * 60 + minute) * 60 + second for day in days)]
+    return bool(rises >= max(20, len(steps) / 5) and falls <= 0.05 * rises)
 
 
 def _words(name: str) -> str:

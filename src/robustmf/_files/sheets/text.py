@@ -93,6 +93,6 @@ def _encoding(path: Path, content: bytes) -> str:
 
 def _separator(lines: Iterator[str]) -> str:
     # The start of a few lines says as much as the whole, and detection is slow.
-    sample = "\n".join(line[:300].rstrip("\n") for line in islice(lines, 60))
+    sample = "\n".join(line[:1000].rstrip("\n") for line in islice(lines, 50))
     dialect = clevercsv.Detector().detect(sample, delimiters=";\t|, ")
     return dialect.delimiter if dialect and dialect.delimiter else ","

@@ -13,7 +13,8 @@ from robustmf._table.model.warps import Warps
 
 # The number of categories whose levels each make the groups of a mixture.
 _LEADING_CATEGORIES = 4
-_WEIGHING_STEPS = 15
+# Steps of EM on the weights. A category's small weights matter, and they are slow to settle.
+_NUMBER_STEPS, _CATEGORY_STEPS = 15, 40
 
 
 def fit_ensemble(
@@ -75,9 +76,14 @@ def fit_ensemble(
 
 def _distrusted(ensemble: Ensemble, cells: Cells) -> np.ndarray:
     """The cells to hide from the next fit."""
-    hidden = cells.missing | (blame_rows(ensemble, cells)[0].log_odds > logit(TUNING.distrust))
+    d, blame = len(cells.x), blame_rows(ensemble, cells)[0]
+    hidden = cells.missing | (blame.log_odds > logit(TUNING.distrust))
+    # One row of nonsense would loosen every tight relation.
+    n_shown = (~hidden[:d]).sum(axis=0)
+    excess = (blame.row_distance.min(axis=0) - TUNING.usual_distance) * n_shown
+    hidden[:d] |= excess > 1 / TUNING.least_population
     if len(cells.levels):
-        hidden[len(cells.x) :] |= _doubtful_levels(ensemble, cells, hidden)
+        hidden[d:] |= _doubtful_levels(ensemble, cells, hidden)
     return hidden
 
 
@@ -127,11 +133,17 @@ def _doubtful_levels(ensemble: Ensemble, cells: Cells, hidden: np.ndarray) -> np
     d, numbers_only = len(cells.x), hidden.copy()
     numbers_only[d:] = True
     by_mixture = ensemble.predict(cells, numbers_only).density[:, d:]
-    given = np.einsum("mc,mcn->cn", ensemble.weights[:, d:], by_mixture)
-    usual = ensemble.level_shares[cells.levels]
-    given[cells.missing[d:]] = usual[cells.missing[d:]] = 1
-    settled = (given < 0.5).mean(axis=1) < TUNING.settled * (1 - usual).mean(axis=1)
-    return settled[:, None] & (given < TUNING.doubtful_level * usual)
+    best = (by_mixture * ~cells.missing[d:]).sum(axis=2).argmax(axis=0)
+    given = by_mixture[best, np.arange(len(best))]
+    unlikely = given < TUNING.doubtful_level * ensemble.level_shares[cells.levels]
+    return unlikely & _is_settled(ensemble, cells, given)[:, None]
+
+
+def _is_settled(ensemble: Ensemble, cells: Cells, given: np.ndarray) -> np.ndarray:
+    """Whether each category is all but certain, with `given` the probability of each cell's level."""
+    seen = ~cells.missing[len(cells.x) :]
+    by_guessing = ((1 - ensemble.level_shares[cells.levels]) * seen).sum(axis=1)
+    return ((given < 0.5) & seen).sum(axis=1) < TUNING.settled * by_guessing
 
 
 def _by_category(levels: Levels, z: np.ndarray) -> list[Partition]:
@@ -161,13 +173,15 @@ def _weigh(ensemble: Ensemble, cells: Cells, hidden: np.ndarray) -> Ensemble:
     weight_prior = np.full((len(seen), 1), TUNING.weight_prior, np.float32)
     weight_prior[d:] = TUNING.category_weight_prior
     weights, rates = ensemble.weights.T, ensemble.rates
-    for _ in range(_WEIGHING_STEPS):
+    for _ in range(_CATEGORY_STEPS if len(cells.levels) else _NUMBER_STEPS):
         odds = (rates / (1 - rates)).astype(np.float32)[:, None]
         inverse = seen / ((weights[:, None] @ density)[:, 0] + odds * fault + 1e-30)
         counts = weights * (density @ (inverse * teaching)[..., None])[..., 0]
         counts += weight_prior / counts.shape[1]
         weights = counts / counts.sum(axis=1, keepdims=True)
         rates = _rates((odds * fault * inverse).sum(axis=1), seen.sum(axis=1), d)
+    # A category that the rest of the row only hints at informs the numbers, and is never flagged.
+    rates[d:][~_is_settled(ensemble, cells, (weights[d:, None] @ density[d:])[:, 0])] = 1e-12
     inflation = (ensemble.inflation * factor).clip(0.1, 10)
     return ensemble._replace(weights=weights.T.copy(), inflation=inflation, rates=rates)
 

@@ -54,8 +54,11 @@ class Tuning:
     wild: float = 3.5
     # A cell whose probability of being a fault is above this is hidden from the next fit.
     distrust: float = 0.3
+    # A row is hidden whole if its squared distance is past this for each cell, by more than a
+    # population of the least size could account for.
+    usual_distance: float = 4.0
     # A category is settled if it is misjudged under this share as often as by guessing,
-    settled: float = 0.25
+    settled: float = 0.17
     # and a level of it is hidden if the rest of the row leaves it under this share of its chance.
     doubtful_level: float = 0.5
     # Odds. A row whose worst cell is above this is judged again without that cell.
