@@ -7,7 +7,7 @@ import threading
 import numpy as np
 import pytest
 from engine.backends import cupy_signatures, strict_cupy
-from engine.backends.workloads import MODELS, fit, matrix
+from engine.backends.workloads import MODELS, fit, high_rank_matrix, matrix
 
 import robustmf
 from robustmf._engine.backends import tiles
@@ -187,3 +187,11 @@ def test_the_stand_in_refuses_calls_that_only_numpy_takes(call):
     call(np.ones(2))
     with pytest.raises(TypeError):
         call(strict_cupy.asarray(np.ones(2)))
+
+
+@pytest.mark.parametrize("name", ["RobustPCA", "PRMF"])
+def test_a_high_rank_gives_the_cpus_results(quick_gpu, name):
+    X = high_rank_matrix()
+    expected, found = (getattr(robustmf, name)(device=d).fit(X) for d in ("cpu", "cuda"))
+    np.testing.assert_allclose(found.low_rank_, expected.low_rank_, atol=0.05)
+    np.testing.assert_allclose(found.transform(X[:5]), expected.transform(X[:5]), atol=0.01)

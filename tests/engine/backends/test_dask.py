@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 import zarr
 from distributed import get_task_stream, wait
-from engine.backends.workloads import fit, matrix
+from engine.backends.workloads import fit, high_rank_matrix, matrix
 from typer.testing import CliRunner
 
 import robustmf
@@ -193,3 +193,9 @@ def test_a_killed_worker_does_not_change_the_answer(client):
         found = fit("BRMF", dask.array.from_array(X, (-1, 1000))).low_rank_.compute()
     assert not victims
     np.testing.assert_allclose(found, expected, atol=1e-4)
+
+
+def test_a_high_rank_gives_the_local_results(client):
+    X = high_rank_matrix()
+    expected, found = (robustmf.RobustPCA().fit(A) for A in (X, dask.array.from_array(X)))
+    np.testing.assert_allclose(found.low_rank_.compute(), expected.low_rank_, atol=0.05)

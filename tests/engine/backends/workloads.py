@@ -26,6 +26,13 @@ def matrix(shape):
     return make_low_rank(*shape, 2, outliers=0.05, missing=0.03, random_state=0)[0]
 
 
+def high_rank_matrix():
+    """For the iterative step. One row and one column have too few cells for it."""
+    X = make_low_rank(320, 260, 20, outliers=0.05, random_state=0)[0]
+    X[0, 30:] = X[30:, 0] = float("nan")
+    return X
+
+
 def fit(case, X, **settings):
     name, own = MODELS[case]
     with warnings.catch_warnings():
