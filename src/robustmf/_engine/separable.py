@@ -14,7 +14,7 @@ from robustmf._engine.least_squares import Equations, Prior, SharedFactor, solve
 from robustmf._engine.portable import Array, like
 
 # A column has settled when its next step's squared length, in posterior deviations, is below this.
-_TOLERANCE = 0.03
+_TOLERANCE = 0.01
 # A column with fewer cells than components would else get leverages above one.
 _MOST_LEVERAGE = 0.6
 

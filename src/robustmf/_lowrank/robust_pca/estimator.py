@@ -6,8 +6,8 @@ import numpy as np
 
 from robustmf._engine.backends.tiles import Tile, Tiles
 from robustmf._engine.field import lattice_shape
-from robustmf._engine.least_squares import Factor
-from robustmf._engine.portable import Array
+from robustmf._engine.least_squares import Factor, pack
+from robustmf._engine.portable import Array, to_host
 from robustmf._engine.state import fitted
 from robustmf._engine.types import Grid, Seed
 from robustmf._lowrank.base import LowRankModel
@@ -84,8 +84,15 @@ class RobustPCA(LowRankModel):
         solver = Solver(tiles, self._requested_rank(), lattice, self._seed(), self.tol)
         run = solver.run(self.max_iter)
         fit = solver.finish(run.state)
-        self._set_factors(fit.samples[1:], fit.features.mean[1:], fit.features.mean[0])
-        self._covariance, self._noise_variance = fit.features.covariance, fit.noise
+        # The largest loading of each component is positive, whatever the rounding on the way.
+        loadings, covariance = to_host(fit.features.mean), to_host(fit.features.covariance)
+        largest = np.take_along_axis(loadings, abs(loadings).argmax(axis=1)[:, None], axis=1)
+        signs = np.where(largest < 0, -1, 1).astype(np.float32)
+        signs[0] = 1
+        covariance *= pack(signs * signs.T)[:, None]
+        coordinates = fit.samples[1:] * tiles.put(signs[1:])
+        self._set_factors(coordinates, (loadings * signs)[1:], loadings[0])
+        self._covariance, self._noise_variance = covariance, fit.noise
         self._sample_dof, self.outlier_rate_ = fit.sample_dof, fit.rate
         self.noise_ = np.sqrt(fit.noise) * self.scale_
         self.outlier_score_, self.outlier_mask_ = fit.log_odds, fit.log_odds > 0
