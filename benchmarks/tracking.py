@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from robustmf._video.objects.tables import find_objects
+from robustmf import find_objects
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from moving_masks import crossing, identity_f1

@@ -3,9 +3,8 @@ import pytest
 from moving_masks import clock_face
 from scipy import ndimage
 
-from robustmf import find_events
+from robustmf import find_events, find_objects
 from robustmf._video.events import Event
-from robustmf._video.objects.tables import find_objects
 
 TIMES = np.arange(60) / 10
 

@@ -9,9 +9,9 @@ from PIL import Image
 from typer.testing import CliRunner
 from video_files import decode, encode
 
+from robustmf import find_objects
 from robustmf._files.outputs import staged
 from robustmf._video.files import export
-from robustmf._video.objects.tables import find_objects
 from robustmf.cli import app
 from robustmf.metrics import f_measure, rmse
 
@@ -172,6 +172,27 @@ def test_a_lab_stack_has_its_own_times_and_channels(clip, tmp_path):
         assert pd.read_csv(tmp_path / "events.csv")[["start", "end"]].values.tolist() == spans
 
 
+@pytest.mark.parametrize("known", ["0-0.3", "empty.png"])
+def test_a_known_background_shows_what_is_there_all_the_time(clip, tmp_path, monkeypatch, known):
+    monkeypatch.chdir(tmp_path)
+    frames = clip[1][25:60].copy()
+    Image.fromarray(frames[0]).save("empty.png")
+    frames[10:, 20:40, 30:50] = 250
+    path = encode(tmp_path / "stays.mkv", frames, "ffv1", "bgr0")
+    run("video", path, "-o", "out", "--start", "0.4", "--background", known, "--no-preview")
+    assert f_measure(decode("out/mask.mkv")[0], frames[10:, ..., 0] == 250) > 0.9
+
+
+def test_a_hidden_view_is_named_in_the_output_the_summary_and_the_report(clip, tmp_path):
+    frames = clip[1][25:60].copy()
+    frames[15:17, :, 3:] = np.random.default_rng(0).integers(200, 256, (2, 61, 78, 3))
+    path = encode(tmp_path / "hidden.mkv", frames, "ffv1", "bgr0")
+    assert "warning: From 0:00.6 to 0:00.7" in run("video", path, "-o", tmp_path, "-q").stderr
+    (doubt,) = json.loads((tmp_path / "summary.json").read_text())["doubts"]
+    assert (doubt["start"], doubt["end"]) == (0.6, 0.68)
+    assert doubt["why"] in (tmp_path / "report.html").read_text()
+
+
 def test_a_burnt_in_clock_makes_no_event_and_no_track(tmp_path):
     frames = visits(120, 160)[0]
     for index, frame in enumerate(frames):
@@ -246,6 +267,8 @@ def test_an_interrupted_run_leaves_earlier_results_alone(clip, tmp_path, monkeyp
         (["--sensitivity", "2"], "sensitivity"),
         (["--method", "magic"], "magic"),
         (["--fps", "10"], "its own times"),
+        (["--background", "gone.png"], "neither a picture file nor START-END"),
+        (["--background", "9-10"], "no frames from 9 s"),
         (["--channel", "1"], "for TIFF stacks"),
         (["--merge-gap", "-1"], "merge_gap must be 0 or more"),
     ],

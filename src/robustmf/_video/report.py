@@ -56,7 +56,7 @@ def write_video_page(path: Path, title: str, result: Export, summary: Mapping[st
             "frames a second": summary["frame_rate"],
             "foreground": f"{summary['foreground_share']:.2%}",
         },
-        fit=_fit(result, summary),
+        fit=_fit(summary),
         summary=summary,
         slides=slides,
         backgrounds=backgrounds,
@@ -115,7 +115,7 @@ def _time_column(label: str, seconds: Sequence[Any]) -> Column:
     )
 
 
-def _fit(result: Export, summary: Mapping[str, Any]) -> Fit:
+def _fit(summary: Mapping[str, Any]) -> Fit:
     fit = summary["fit"]
     details = {
         "most iterations": fit["most_iterations"],
@@ -125,8 +125,7 @@ def _fit(result: Export, summary: Mapping[str, Any]) -> Fit:
         "sensitivity": summary["settings"]["sensitivity"],
         "seconds taken": round(summary["seconds"], 1),
     }
-    history = result.digest.fits[0].get("history", ())  # The first fit stands for the rest.
-    return Fit(summary["settings"]["method"], fit["converged"], details, history, "share changed")
+    return Fit(summary["settings"]["method"], fit["converged"], details)
 
 
 def write_batch_page(path: Path, outcomes: Sequence[Outcome], settings: Mapping[str, Any]) -> None:

@@ -29,6 +29,10 @@ def video(
     ] = None,
     start: Annotated[str | None, typer.Option(help=f"Begin at this time, {_TIME}")] = None,
     end: Annotated[str | None, typer.Option(help=f"Stop at this time, {_TIME}")] = None,
+    background: Annotated[
+        str | None,
+        typer.Option(help="The empty scene: a picture of it, or START-END, a time that shows it."),
+    ] = None,
     sensitivity: Annotated[float, typer.Option(help="From 0 to 1; higher marks more.")] = 0.5,
     method: Annotated[str, typer.Option(help="The model, by its class name.")] = "RobustPCA",
     fps: Annotated[
@@ -92,14 +96,15 @@ def video(
     model: dict[str, Any] = {"method": method, "sensitivity": sensitivity, "device": device}
     reading: dict[str, Any] = {"start": _seconds(start), "end": _seconds(end)}
     reading |= {"rate": fps, "channel": channel}
-    settings = model | {"roi": roi} | reading | asdict(rules)
+    settings = model | {"roi": roi, "background": background} | reading | asdict(rules)
     settings |= {"outputs": request.outputs, "padding": padding}
-    pictures = [Path(roi)] if roi else []
+    pictures = [Path(name) for name in (roi, background) if name]
+    empty = _empty_scene(background)
     threads = thread_count(jobs)
 
     def separate(path: Path, folder: Path) -> dict[str, Any]:
         clip = open_frames(path, **reading, threads=threads)
-        options = model | {"roi": _region(roi, clip.shape)}
+        options = model | {"roi": _region(roi, clip.shape), "background": empty}
         # Decoding and writing keep one core busy.
         options["n_jobs"] = -2 if jobs == -1 else jobs
         with feedback(quiet):
@@ -187,6 +192,14 @@ def _seconds(time: str | None) -> float | None:
     if not re.fullmatch(r"(\d+:){0,2}(\d+\.?\d*|\.\d+)", time):
         raise ValueError(f"{time!r} is not a time; give it {_TIME}")
     return sum(float(part) * 60**place for place, part in enumerate(time.split(":")[::-1]))
+
+
+def _empty_scene(background: str | None) -> Any:
+    if background is None or Path(background).is_file():
+        return background
+    if not re.fullmatch(r"[\d:.]+-[\d:.]+", background):
+        raise ValueError(f"--background {background} is neither a picture file nor START-END")
+    return tuple(map(_seconds, background.split("-")))
 
 
 def _region(roi: str | None, shape: tuple[int, ...]) -> Any:

@@ -20,7 +20,7 @@ from robustmf._video.files.thumbnails import Thumbnails
 from robustmf._video.files.writers import Write, browser_video
 from robustmf._video.stream import Chunk
 
-# Rendering a background costs more than all the rest, and a still camera's hardly changes.
+# A still camera's background hardly changes, so it is painted once for this many frames.
 _BACKGROUND_FRAMES = 8
 # In the limited range of video.
 _BLACK, _WHITE = 16, 235
@@ -38,8 +38,8 @@ class Draft:
             wanted = chunk.scene, (chunk.start + index) // _BACKGROUND_FRAMES
             if chunk.moving or wanted != self._shown:
                 self._shown = wanted
-                self._background = self._small.picture(chunk.background_of(index))
-            frame, mask = self._small.picture(chunk.frames[index]), chunk.mask[index]
+                self._background = self._small.background(chunk, index)
+            frame, mask = self._small.picture(chunk.frame_of(index)), chunk.mask[index]
             panels = frame, self._background, marked(frame, self._small.mask(mask))
             self._write(np.hstack(panels), seconds)
 

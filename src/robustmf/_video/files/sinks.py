@@ -34,7 +34,7 @@ def opened(
         "mask.mkv": (mask_video, lambda chunk, i: chunk.mask[i]),
         "foreground.mkv": (
             lossless_video,
-            lambda chunk, i: _cut_out(chunk.frames[i], chunk.mask[i]),
+            lambda chunk, i: _cut_out(chunk.frame_of(i), chunk.mask[i]),
         ),
         "background.mkv": (lossless_video, lambda chunk, i: chunk.background_of(i)),
         "removed.mp4": (browser_video, lambda chunk, i: thumbnails.display(chunk.background_of(i))),

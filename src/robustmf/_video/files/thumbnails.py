@@ -7,6 +7,7 @@ import numpy as np
 from robustmf._engine.jit import compiled
 from robustmf._files.display import Display, as_rgb
 from robustmf._files.images import resized
+from robustmf._video.stream import Chunk
 
 _MOST_PIXELS = 480 * 270
 
@@ -15,13 +16,16 @@ class Thumbnails:
     """Shrinks frames like those in `sample` by a whole `factor`, to 8-bit RGB."""
 
     def __init__(self, sample: np.ndarray) -> None:
-        height, width = sample.shape[1:3]
+        self._full_size = height, width = sample.shape[1:3]
         self.factor = min(math.ceil(math.sqrt(height * width / _MOST_PIXELS)), height, width)
         self.size = height // self.factor, width // self.factor
         self.display = Display(sample[:, :: self.factor, :: self.factor])
 
+    def background(self, chunk: Chunk, index: int) -> np.ndarray:
+        return self.picture(chunk.background_of(index, small=self.factor > 1))
+
     def picture(self, pixels: np.ndarray) -> np.ndarray:
-        if pixels.dtype == np.uint8:
+        if pixels.dtype == np.uint8 and pixels.shape[:2] == self._full_size:
             return as_rgb(self._shrunk(pixels))
         return as_rgb(self.display(resized(pixels, self.size)))
 
