@@ -1,29 +1,33 @@
-"""PSNR of `restore_image` beside a median filter and PCP, on sample pictures that are drawn over.
+"""How well `restore_image` repairs drawn-over pictures, and how often it changes sound ones.
 
-    uv run --group bench python benchmarks/pictures.py [--side 224] [--seed 0]
+    uv run --group bench python benchmarks/pictures.py [--side 224] [--seed 0] [--sound FOLDER]
 
 The median filter gets its best size for each picture, and PCP its defaults. "Given the mask" is
-our fill, and scikit-image's biharmonic inpainting, when told where the damage is.
+our fill, and scikit-image's biharmonic inpainting, when told where the damage is. With --sound,
+sound pictures are tried instead; picture_cases.py says what FOLDER holds. The weights were fitted
+on none of these pictures.
 """
 
 import argparse
 import time
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import picture_cases as cases
 from scipy import ndimage
 from skimage import data
 from skimage.restoration import inpaint_biharmonic
 from sklearn.datasets import load_sample_image
 
 import robustmf
-from robustmf._image.restore.restore import restore_image
+from robustmf import restore_image
 from robustmf.datasets import add_noise, add_scratches, add_text
 from robustmf.metrics import psnr
 
-# The overlay weights were fitted on crops of the second group, but not on the first.
-HELD_OUT = ("astronaut", "chelsea", "grass", "china.jpg", "flower.jpg")
-SEEN = ("camera", "coffee", "brick", "rocket")
+PHOTOS = ("astronaut", "brick", "camera", "chelsea", "coffee", "grass", "rocket")
+PHOTOS += ("china.jpg", "flower.jpg")
+OTHERS = ("page", "text", "logo", "hubble_deep_field", "retina", "cell", "clock", "colorwheel")
 
 
 def salt_and_pepper(picture, seed):
@@ -73,15 +77,41 @@ METHODS = {
 }
 
 
+def sound_pictures(folder, rng):
+    """Yield (kind, name, pixels)."""
+    for name in PHOTOS + OTHERS:
+        yield "samples", name, load(name)
+    for name in PHOTOS * 3:
+        yield "clipped photographs", name, cases.clipped(load(name), rng)
+    for make in (cases.scan, cases.slide, cases.drawing, cases.night_sky, cases.chart):
+        for index in range(15):
+            yield f"generated {make.__name__}", index, make(rng)
+    for path in list(cases.figures(folder, fitting=False))[::2]:
+        yield "figures of OpenCV's manual", path.name, cases.load(path)
+
+
+def score_sound(folder, seed):
+    rows = []
+    for kind, name, pixels in sound_pictures(folder, np.random.default_rng([1, seed])):
+        result = restore_image(pixels, n_jobs=1)
+        rows.append((kind, name, result.mask.mean(), result.mask.any(), result.doubtful.any()))
+    table = pd.DataFrame(rows, columns=["kind", "name", "share", "changed", "doubted"])
+    print(table.assign(pictures=1).groupby("kind")[["pictures", "changed", "doubted"]].sum())
+    print(table[table.changed].to_string())
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--side", type=int, default=224, help="side of the central crop")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--sound", type=Path, metavar="FOLDER")
     options = parser.parse_args()
-    rows, changed = [], {}
-    for name in HELD_OUT + SEEN:
+    if options.sound:
+        score_sound(options.sound, options.seed)
+        return
+    rows = []
+    for name in PHOTOS:
         picture = load(name)
-        changed[name] = int(restore_image(picture).mask.sum())
         top, left = (max(length - options.side, 0) // 2 for length in picture.shape[:2])
         picture = picture[top : top + options.side, left : left + options.side]
         for kind, damage in DAMAGE.items():
@@ -101,7 +131,6 @@ def main():
         lost = scores[scores.robustmf <= scores[["damaged", "median", "PCP"]].max(axis=1)]
         print(f"\nNot the best in {len(lost)} of {len(scores)} cases", lost.round(1), sep="\n")
     print("\nMedian CPU seconds", table.groupby("method").seconds.median().round(2), sep="\n")
-    print(f"\nPixels changed in the whole undamaged pictures: {changed}")
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@ import json
 
 import numpy as np
 import pytest
+from browser import layout_faults, needs_chromium, opened, tab_to
 from PIL import Image, ImageCms
 from sklearn.datasets import load_sample_image
 from typer.testing import CliRunner
@@ -40,6 +41,39 @@ def test_a_sound_picture_comes_back_the_same_with_its_profile(tmp_path):
     restored = Image.open(tmp_path / "restored.png")
     np.testing.assert_array_equal(restored, Image.open(tmp_path / "a.jpg"))
     assert restored.info["icc_profile"] == profile
+
+
+def test_doubtful_marks_are_left_shown_and_removed_on_request(tmp_path):
+    rng, dusty = np.random.default_rng(0), PHOTO[..., 2] // 2
+    dust = rng.random(dusty.shape) < 0.01
+    dusty[dust] = rng.integers(180, 250, dust.sum())
+    Image.fromarray(dusty).save(tmp_path / "a.png")
+    said = run(tmp_path / "a.png", "-o", tmp_path / "first").stdout
+    assert all(word in said for word in ("unchanged", "--color", "--mask with doubtful.png"))
+    assert "doubtful, left" in (tmp_path / "first/report.html").read_text()
+    np.testing.assert_array_equal(Image.open(tmp_path / "first/restored.png"), dusty)
+    run(tmp_path / "a.png", "--mask", tmp_path / "first/doubtful.png", "-o", tmp_path)
+    assert psnr(Image.open(tmp_path / "restored.png"), PHOTO[..., 2] // 2) > 40
+
+
+@needs_chromium
+def test_the_page_flips_and_enlarges_by_keyboard(tmp_path):
+    Image.fromarray(add_text(PHOTO, random_state=0)[0]).save(tmp_path / "a.png")
+    run(tmp_path / "a.png", "-o", tmp_path)
+    with opened(tmp_path / "report.html") as page:
+        assert "The damage was marks in white." in page.inner_text("#found")
+        assert layout_faults(page) == []
+        before = page.get_attribute("#picture", "src")
+        tab_to(page, "[name=view]")
+        page.keyboard.press("ArrowRight")
+        assert page.get_attribute("#picture", "src") != before
+        assert not page.is_visible("#marks")
+        page.keyboard.press("ArrowRight")
+        assert page.is_visible("#marks")
+        tab_to(page, "#zoom")
+        page.keyboard.press("End")
+        assert page.locator("#marks").bounding_box()["width"] == 8 * PHOTO.shape[1]
+        assert layout_faults(page) == []
 
 
 def test_a_given_mask_is_filled_and_never_overwritten(tmp_path):

@@ -1,9 +1,12 @@
 """The pictures here are not among those that the overlay weights were fitted on."""
 
+import io
+
 import numpy as np
 import pytest
 from matplotlib.cbook import get_sample_data
-from PIL import Image
+from matplotlib.figure import Figure
+from PIL import Image, ImageDraw
 from scipy import ndimage
 from sklearn.datasets import load_sample_image
 
@@ -82,6 +85,71 @@ def test_a_sound_photograph_is_untouched(name):
         np.testing.assert_array_equal(restore_image(picture).image, picture)
 
 
+def clipped(photo):
+    return np.clip((photo - 30.0) * 1.7, 0, 255).astype(np.uint8)
+
+
+def stars(blur):
+    rng, sky = np.random.default_rng(0), np.zeros((300, 300))
+    sky[tuple(rng.integers(300, size=(2, 400)))] = rng.lognormal(5.5 + 2 * blur, 0.8, 400)
+    sky = ndimage.gaussian_filter(sky, blur) + rng.normal(20, 2, sky.shape)
+    return sky.clip(0, 255).astype(np.uint8)
+
+
+def scanned_page():
+    page = add_text(np.full((200, 300), 230, np.uint8), "black", 14, random_state=0)[0]
+    shade = np.linspace(0.7, 1, 300) + np.random.default_rng(0).normal(0, 0.01, page.shape)
+    return (page * shade).astype(np.uint8)
+
+
+def chart():
+    figure, png = Figure((4, 3)), io.BytesIO()
+    figure.subplots().plot(np.sin(np.arange(60)[:, None] / [3, 7]), marker="+")
+    figure.savefig(png)
+    return np.array(Image.open(png))
+
+
+def badge():
+    logo = Image.new("RGB", (240, 240), "white")
+    ImageDraw.Draw(logo).ellipse((10, 10, 230, 230), "navy", "gold", 5)
+    ImageDraw.Draw(logo).text((120, 120), "Acme", "white", anchor="mm", font_size=48)
+    return np.array(logo)
+
+
+SOUND = {
+    "clipped temple": lambda: clipped(PHOTOS["temple"][:300, 100:420]),
+    "clipped portrait": lambda: clipped(PHOTOS["portrait"][250:, :, 1]),
+    "stars": lambda: stars(0.6),
+    "stars of one pixel": lambda: stars(0),
+    "scan": scanned_page,
+    "chart": chart,
+    "logo": badge,
+    "dithered": lambda: np.array(Image.fromarray(FACE).convert("1").convert("L")),
+    "dotted paper": lambda: np.tile(np.pad(np.uint8([[0]]), 5, constant_values=255), (20, 20)),
+}
+
+
+@pytest.mark.parametrize("kind", SOUND)
+def test_a_sound_picture_of_any_kind_is_untouched(kind):
+    picture = SOUND[kind]()
+    np.testing.assert_array_equal(restore_image(picture).image, picture)
+
+
+def test_noise_goes_from_a_scan_and_its_print_stays():
+    page = scanned_page()
+    noisy, hit = salt_and_pepper(page, 0.02)
+    result = restore_image(noisy)
+    assert psnr(result.image, page) > psnr(noisy, page) + 5
+    assert np.mean(result.mask[(page < 100) & ~hit]) < 0.1
+
+
+@pytest.mark.parametrize("scale", [np.uint8(1), np.uint16(257), np.float32(1 / 255)])
+def test_a_colour_name_removes_even_a_pictures_own_print(scale):
+    picture = badge() * scale
+    assert (picture[90:150, 50:190, 0] > 128 * scale).any()
+    assert (restore_image(picture, color="white").image[90:150, 50:190, 0] < 64 * scale).all()
+
+
 def test_crisp_marks_of_two_colours_are_found_exactly():
     once, first = add_text(FLOWER, (0, 0, 255), antialias=False, random_state=0)
     twice, second = add_scratches(once, (0, 255, 0), antialias=False, random_state=0)
@@ -142,3 +210,8 @@ def test_tiny_and_flat_pictures(shape):
 def test_bad_input_names_the_cause(arguments, cause):
     with pytest.raises(ValueError, match=cause):
         restore_image(*arguments)
+
+
+def test_an_unknown_colour_is_named():
+    with pytest.raises(ValueError, match="'whit' is not a colour"):
+        restore_image(FACE, color="whit")

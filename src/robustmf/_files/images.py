@@ -1,4 +1,8 @@
-"""Reading and writing pictures, upright and at their full depth."""
+"""Reading and writing pictures, upright and at their full depth.
+
+Pillow holds colour at 8 bits, so deeper PNG goes through imagecodecs, and deeper TIFF through
+tifffile, whose codecs those are.
+"""
 
 import re
 from collections.abc import Callable, Iterator
@@ -6,10 +10,11 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-import av
+import imagecodecs
 import numpy as np
 import tifffile
-from PIL import ExifTags, Image, ImageSequence
+from numpy.typing import ArrayLike
+from PIL import ExifTags, Image, ImageColor, ImageSequence
 from PIL.PngImagePlugin import PngImageFile
 
 from robustmf._engine.memory import require_memory
@@ -21,7 +26,7 @@ SUFFIXES = TIFF_SUFFIXES | {
 }
 # Pillow would hand PostScript to another program, whatever the file is called.
 _FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "GIF", "WEBP", "AVIF", "JPEG2000", "PPM", "TGA")
-_DEEP_PNG = {"LA;16B": "rgba64be", "RGB;16B": "rgb48be", "RGBA;16B": "rgba64be"}
+_DEEP_PNG = ("LA;16B", "RGB;16B", "RGBA;16B")
 
 
 class Picture(NamedTuple):
@@ -80,7 +85,7 @@ def read_pages(path: Path) -> Iterator[Picture]:
             raise ValueError(f"{path} is not a picture in a format that can be read") from error
         except Image.DecompressionBombError as error:
             raise ValueError(f"{path} is too large; crop it or scale it down. {error}") from error
-        except (OSError, ValueError, SyntaxError, av.FFmpegError) as error:
+        except (OSError, ValueError, SyntaxError, RuntimeError) as error:
             raise ValueError(f"{path} cannot be read as a picture: {error}") from error
 
 
@@ -153,6 +158,25 @@ def cast_like(values: np.ndarray, model: np.ndarray) -> np.ndarray:
     return values.astype(model.dtype, copy=False)
 
 
+def color_in(color: str | ArrayLike, pixels: np.ndarray) -> np.ndarray:
+    """A CSS colour, or one or more values, as a value for each channel in the pixels' own units.
+
+    White is the top of 8 or 16 bits, and in any other type the picture's brightest value.
+    """
+    channels = np.atleast_3d(pixels).shape[2]
+    if isinstance(color, str):
+        try:
+            shares = np.divide(ImageColor.getcolor(color, "L" if channels == 1 else "RGB"), 255)
+        except ValueError:
+            raise ValueError(f"{color!r} is not a colour; try white or '#ffe000'") from None
+        full_range = pixels.dtype in (np.uint8, np.uint16)
+        color = shares * (np.iinfo(pixels.dtype).max if full_range else pixels.max())
+    values = np.atleast_1d(np.asarray(color, float))
+    if values.shape not in ((1,), (channels,)):
+        raise ValueError(f"the color has {values.size} values, the picture {channels}")
+    return np.resize(values, channels)
+
+
 def write_picture(stem: Path, picture: Picture) -> Path:
     """Write without loss and return the path: `stem`.png, or `stem`.tif where PNG falls short."""
     pixels, alpha, icc_profile = picture
@@ -164,7 +188,7 @@ def write_picture(stem: Path, picture: Picture) -> Path:
         Image.fromarray(layers).save(path, icc_profile=icc_profile, compress_level=3)
     elif layers.dtype == np.uint16 and pixels.ndim == 3 and icc_profile is None:
         path = stem.with_name(f"{stem.name}.png")
-        path.write_bytes(_encode_deep_png(layers))
+        path.write_bytes(imagecodecs.png_encode(np.ascontiguousarray(layers), level=3))
     else:
         path = stem.with_name(f"{stem.name}.tif")
         tifffile.imwrite(
@@ -184,14 +208,13 @@ def _natural_key(path: Path) -> tuple[list[int | str], str]:
 
 def _from_pillow(image: Image.Image, path: Path) -> Picture:
     stored = image.tile[0].args if isinstance(image, PngImageFile) and image.tile else None
-    grey = Image.getmodebase(image.mode) == "L" or stored == "LA;16B"
     icc_profile = None if image.mode == "CMYK" else image.info.get("icc_profile")
-    if isinstance(stored, str) and stored in _DEEP_PNG:
-        layers = _decode_deep_png(path, _DEEP_PNG[stored])
-        layers = layers[..., 2:] if grey else layers
+    if stored in _DEEP_PNG:
+        layers = imagecodecs.png_decode(path.read_bytes())
     elif image.mode.startswith(("I", "F")):
         layers = np.asarray(image).astype(np.float32 if image.mode == "F" else np.uint16)
     else:
+        grey = Image.getmodebase(image.mode) == "L"
         mode = ("L" if grey else "RGB") + ("A" if image.has_transparency_data else "")
         layers = np.array(image.convert(mode))
     orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
@@ -219,21 +242,3 @@ def _upright(layers: np.ndarray, orientation: int) -> np.ndarray:
     return layers[:: -1 if orientation in (3, 4, 7, 8) else 1][
         :, :: -1 if orientation in (2, 3, 6, 7) else 1
     ]
-
-
-# Pillow holds colour at 8 bits, so FFmpeg's codec does 16-bit colour PNG.
-def _decode_deep_png(path: Path, pixel_format: str) -> np.ndarray:
-    decoder = av.CodecContext.create("png", "r")
-    assert isinstance(decoder, av.VideoCodecContext)
-    frames = decoder.decode(av.Packet(path.read_bytes())) + decoder.decode(None)
-    return frames[0].to_ndarray(format=pixel_format).astype(np.uint16)
-
-
-def _encode_deep_png(layers: np.ndarray) -> bytes:
-    pixel_format = "rgb48be" if layers.shape[2] == 3 else "rgba64be"
-    encoder = av.CodecContext.create("png", "w")
-    assert isinstance(encoder, av.VideoCodecContext)
-    encoder.height, encoder.width = layers.shape[:2]
-    encoder.pix_fmt = pixel_format
-    frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(layers), pixel_format)
-    return b"".join(map(bytes, encoder.encode(frame) + encoder.encode(None)))

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import ndimage
 
 from robustmf._engine.backends.threads import entry_point, single_threaded_blas, thread_map
@@ -18,25 +19,29 @@ from robustmf._engine.memory import require_memory
 from robustmf._engine.progress import report
 from robustmf._files.frames.open import open_frames
 from robustmf._files.images import cast_like, resized
+from robustmf._image.tuning import STACK
 
-# A matte object under any distant light lies near nine dimensions (Basri and Jacobs, 2003).
-# More components than that, or than a sixth of the pictures, would learn the shadows themselves.
-_HIGHEST_RANK, _PICTURES_PER_COMPONENT = 9, 6
-_WORKING_PIXELS, _WORKING_CELLS = 100_000, 8_000_000
-_NOISE_FLOOR = 0.004
 _ROWS_AT_ONCE = 32
-_TOLERANCE = 0.05
-# The share of a picture that must be explained. It is high while lights are still being added, or
-# the lit side of a face that is mostly dark would be set aside before its light is found.
-_EXPLAINED, _EXPLAINED_EARLY = 0.5, 0.85
 
 
 @dataclass(frozen=True)
 class SeparatedImages:
-    """`shared` is each picture without what is its own, in its own light; `mask` is what is.
+    """What `separate_images` returns.
 
-    `shared` has the input's shape and type, `mask` is N x H x W, and `common` is one picture in
-    the average light.
+    Attributes
+    ----------
+    shared
+        Each picture without what is its own, in its own light; of the input's shape and type.
+    mask
+        N x H x W; True where a picture shows something of its own.
+    common
+        One picture: the scene alone, in the average light.
+    n_components_
+        The number of ways in which the light was allowed to vary.
+    n_iter_, converged_
+        The number of sweeps, and whether the fit had settled by the last.
+    history_
+        Under "change", how far each sweep moved the fit, in deviations of noise.
     """
 
     shared: np.ndarray
@@ -59,12 +64,23 @@ class _State(NamedTuple):
 
 @entry_point
 def separate_images(
-    images: Any, n_components: int | None = None, *, n_jobs: int | None = None
+    images: str | PathLike[str] | ArrayLike,
+    n_components: int | None = None,
+    *,
+    n_jobs: int | None = None,
 ) -> SeparatedImages:
     """Separate three or more aligned pictures, in any order: a folder, a TIFF or an array.
 
     An array is N x H x W or N x H x W x C. `n_components` is the number of ways in which the light
     may vary: by default one for every six pictures, and at most nine.
+
+    Examples
+    --------
+    >>> scene = np.random.default_rng(0).random((40, 50))
+    >>> pictures = np.stack([gain * scene for gain in (0.7, 0.8, 0.9, 1.0)])
+    >>> pictures[2, 10:20, 10:20] = 3
+    >>> separate_images(pictures).mask[:, 15, 15].tolist()
+    [False, False, True, False]
     """
     stack = load_stack(images) if isinstance(images, str | PathLike) else open_frames(images).array
     assert stack is not None
@@ -73,18 +89,20 @@ def separate_images(
     count, height, width = stack.shape[:3]
     rank = n_components
     if rank is None:
-        rank = int(np.clip(count // _PICTURES_PER_COMPONENT, 1, _HIGHEST_RANK))
+        rank = int(np.clip(count // STACK.pictures_per_component, 1, STACK.highest_rank))
     if not 1 <= rank < count:
         raise ValueError(f"n_components must be from 1 to {count - 1}, not {rank}")
     _require_room(stack.nbytes + count * height * width, count)
 
-    shrink = math.sqrt(max(height * width / min(_WORKING_PIXELS, _WORKING_CELLS / count), 1))
+    shrink = math.sqrt(
+        max(height * width / min(STACK.working_pixels, STACK.working_cells / count), 1)
+    )
     size = (math.ceil(height / shrink), math.ceil(width / shrink))
     small = np.stack([resized(picture, size) for picture in stack])
     unit = float(np.quantile(np.abs(small[:, ::2, ::2]), 0.999)) or 1.0
     data = _by_channel(small, unit)
     # Noise is never taken to be below a share of the contrast, which may be far less than `unit`.
-    floor = _NOISE_FLOOR * (float(np.ptp(np.quantile(data[..., ::4], [0.001, 0.999]))) or 1.0)
+    floor = STACK.noise_floor * (float(np.ptp(np.quantile(data[..., ::4], [0.001, 0.999]))) or 1.0)
 
     with single_threaded_blas():
         run = _fit(data, size, rank, floor)
@@ -127,7 +145,9 @@ def _by_channel(pictures: np.ndarray, unit: float) -> np.ndarray:
 
 
 def _fit(data: np.ndarray, size: tuple[int, int], rank: int, floor: float) -> Run:
-    strict, loose = (partial(_judge, size, floor, q) for q in (_EXPLAINED, _EXPLAINED_EARLY))
+    strict, loose = (
+        partial(_judge, size, floor, q) for q in (STACK.explained, STACK.explained_early)
+    )
     lights, fit = _start(data, floor)
     state = _State(lights, fit, *loose(data - fit))
     for done in range(1, rank):
@@ -135,7 +155,7 @@ def _fit(data: np.ndarray, size: tuple[int, int], rank: int, floor: float) -> Ru
         state = _sweep(data, loose, state._replace(lights=_one_more_light(data, state)))[0]
         report("Finding the lights", done, rank - 1)
     state = _State(state.lights, state.fit, *strict(data - state.fit))
-    return iterate(partial(_sweep, data, strict), state, 50, _TOLERANCE)
+    return iterate(partial(_sweep, data, strict), state, 50, STACK.tolerance)
 
 
 def _start(data: np.ndarray, floor: float) -> tuple[np.ndarray, np.ndarray]:

@@ -62,7 +62,7 @@ def write_page(
     changed: Sequence[str] = (),
     doubts: Sequence[str] = (),
     facts: Mapping[str, Any],
-    fit: Fit,
+    fit: Fit | None,
     notes: Sequence[str] = (),
     **context: Any,
 ) -> None:
@@ -71,7 +71,7 @@ def write_page(
     The page opens with three lists of plain sentences: what was `found`, the `doubts` that a reader
     should have, and what was `changed` or assumed. `facts` are the headline figures, by label.
     """
-    if fit.converged is not None and not fit.converged:
+    if fit and fit.converged is not None and not fit.converged:
         doubts = [*doubts, f"{fit.outcome()} A longer fit could give other results."]
     opening = {"title": title, "found": found, "changed": [*changed, *notes], "doubts": doubts}
     text = environment().get_template(template).render(opening, facts=facts, fit=fit, **context)

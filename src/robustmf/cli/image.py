@@ -11,8 +11,6 @@ import robustmf
 from robustmf.cli.common import DEFAULT_OUTPUT, Jobs, Output, Quiet, feedback
 
 if TYPE_CHECKING:
-    import numpy as np
-
     from robustmf._files.images import Picture
 
 
@@ -42,7 +40,8 @@ def image(
         raise ValueError("--rank is for a folder or stack of aligned pictures, not for one")
     if len(pages) != 1 and (mask or color):
         raise ValueError("--mask and --color are for one picture, not for a folder or stack")
-    with staged(output, [pictures, mask] if mask else [pictures]) as stage, feedback(quiet):
+    writes = ["restored.png", "mask.png"] if len(pages) == 1 else ["common.png"]
+    with staged(output, [pictures, mask] if mask else [pictures], writes) as stage, feedback(quiet):
         if len(pages) == 1:
             summary, outcome = _restore(stage, pictures, pages[0], mask, color, jobs)
         else:
@@ -57,36 +56,31 @@ def _restore(
     stage: Path, path: Path, picture: "Picture", mask: Path | None, color: str | None, jobs: int
 ) -> tuple[dict[str, Any], str]:
     from robustmf._files.images import Picture, read_region, write_picture
-    from robustmf._image.report import write_restored_page
+    from robustmf._image.report import describe_repair, write_restored_page
     from robustmf._image.restore.restore import restore_image
 
     began = time.perf_counter()
-    result = restore_image(
-        picture.layers,
-        read_region(mask, picture.pixels.shape) if mask else None,
-        color=_ink(color, picture.pixels) if color else None,
-        n_jobs=jobs,
-    )
-    damaged = int(result.mask.sum())
-    unchanged = (
-        "The mask marks nothing, so the picture is unchanged."
-        if mask
-        else "No damage was found, so the picture is unchanged. --color or --mask can point it out."
-    )
+    region = read_region(mask, picture.pixels.shape) if mask else None
+    result = restore_image(picture.layers, region, color=color, n_jobs=jobs)
+    seconds = round(time.perf_counter() - began, 3)
+    account = describe_repair(result, masked=mask is not None, color=color)
+    write_picture(stage / "restored", Picture.from_layers(result.image, picture.icc_profile))
+    write_picture(stage / "mask", Picture(result.mask))
+    if result.doubtful.any():
+        write_picture(stage / "doubtful", Picture(result.mask | result.doubtful))
+    write_restored_page(stage / "report.html", path.name, picture, result, account)
     summary = {
         "width": result.mask.shape[1],
         "height": result.mask.shape[0],
-        "damaged_pixels": damaged,
+        "damaged_pixels": result.mask.sum(),
         "inks": result.inks,
         "specks": result.specks,
-        "seconds": round(time.perf_counter() - began, 3),
-        "notes": [] if damaged else [unchanged],
+        "doubtful_pixels": result.doubtful.sum(),
+        "doubtful_inks": result.doubtful_inks,
+        "seconds": seconds,
+        "notes": account.doubts,
     }
-    write_picture(stage / "restored", Picture.from_layers(result.image, picture.icc_profile))
-    write_picture(stage / "mask", Picture(result.mask))
-    write_restored_page(stage / "report.html", path.name, picture, result, summary)
-    repaired = f"Repaired {damaged:,} pixels, {result.mask.mean():.2%} of the picture."
-    return summary, repaired if damaged else unchanged
+    return summary, "\n".join([" ".join(account.found), *account.doubts])
 
 
 def _separate(stage: Path, path: Path, rank: int | None, jobs: int) -> tuple[dict[str, Any], str]:
@@ -136,12 +130,3 @@ def _names(files: list[Path], count: int) -> list[str]:
         if len({name.casefold() for name in names}) == len(files) == count:
             return names
     return [f"{number:04}" for number in range(1, count + 1)]
-
-
-def _ink(color: str, pixels: "np.ndarray") -> "np.ndarray":
-    """A CSS colour in the picture's own units."""
-    import numpy as np
-    from PIL import ImageColor
-
-    white = np.iinfo(pixels.dtype).max if pixels.dtype.kind in "iu" else np.nanmax(pixels)
-    return np.array(ImageColor.getcolor(color, "RGB" if pixels.ndim == 3 else "L")) / 255 * white

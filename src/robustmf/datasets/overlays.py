@@ -1,23 +1,23 @@
 """Text and scratches drawn over 8-bit pictures."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import ArrayLike
 from PIL import Image, ImageDraw, ImageFont
+
+from robustmf._files.images import color_in
 
 _LETTERS = list("aaabcddeeeefghhiiijklmnnnooopqrrssstttuvwxyzABDEGHKMRSTW0123456789" + " " * 14)
 
 
 def add_text(
     picture: np.ndarray,
-    color: ArrayLike = 255,
+    color: str | ArrayLike = 255,
     size: int = 18,
     *,
     caption: bool = False,
     font: str | None = None,
     antialias: bool = True,
-    random_state: Any = None,
+    random_state: int | np.random.Generator | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Cover a picture with lines of letters, or give it one `caption`; return it and the mask."""
     rng = np.random.default_rng(random_state)
@@ -37,11 +37,11 @@ def add_text(
 
 def add_scratches(
     picture: np.ndarray,
-    color: ArrayLike = 255,
+    color: str | ArrayLike = 255,
     count: int = 8,
     *,
     antialias: bool = True,
-    random_state: Any = None,
+    random_state: int | np.random.Generator | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Draw gently curved lines, one to three pixels wide; return the picture and the mask."""
     rng = np.random.default_rng(random_state)
@@ -58,9 +58,9 @@ def add_scratches(
 
 
 def _blend(
-    picture: np.ndarray, cover: Image.Image, color: ArrayLike
+    picture: np.ndarray, cover: Image.Image, color: str | ArrayLike
 ) -> tuple[np.ndarray, np.ndarray]:
     opacity = np.asarray(cover) / 255
-    ink = np.asarray(color, float)
+    ink = color_in(color, picture) if isinstance(color, str) else np.asarray(color, float)
     share, ink = (opacity, ink.mean()) if picture.ndim == 2 else (opacity[..., None], ink)
     return np.rint(picture + share * (ink - picture)).astype(np.uint8), opacity > 0

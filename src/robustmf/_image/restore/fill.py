@@ -14,18 +14,10 @@ from robustmf._engine.least_squares import Equations, Prior, pack, solve
 from robustmf._engine.progress import report
 from robustmf._image.restore.patches import paste_patches, patch_distances
 from robustmf._image.restore.smooth import bend_least, spread
+from robustmf._image.tuning import FILL
 
-SIDE = 7
-GROUP = 24
-PASSES = 3
-_REACH = 8
-_STRIDE = 3
-_TILE, _MARGIN = 256, _REACH + SIDE + 1
+_TILE, _MARGIN = 256, FILL.reach + FILL.side + 1
 _BATCH = 256
-# A patch departs from its group's span by this variance, plus this share of the group's spread.
-_NOISE, _MISFIT = 3e-5 * GROUP, 0.1
-# How much a guessed pixel counts when patches are compared.
-_TRUST_IN_GUESS = 0.1
 
 
 def fill(pixels: np.ndarray, holes: np.ndarray, n_jobs: int | None = None) -> np.ndarray:
@@ -38,7 +30,7 @@ def fill(pixels: np.ndarray, holes: np.ndarray, n_jobs: int | None = None) -> np
     def fill_tile(corner: tuple[int, int]) -> None:
         outer = tuple(slice(first, first + _TILE + 2 * _MARGIN) for first in corner)
         tile = bend_least(guess[outer], padded_holes[outer])
-        for phase in range(PASSES):
+        for phase in range(FILL.passes):
             tile = _refine(tile, padded_holes[outer], phase)
         filled[_inner(corner)] = tile[_MARGIN:-_MARGIN, _MARGIN:-_MARGIN]
 
@@ -59,13 +51,13 @@ def _inner(corner: tuple[int, int]) -> tuple[slice, ...]:
 def _refine(pixels: np.ndarray, holes: np.ndarray, phase: int) -> np.ndarray:
     """Replace the holes by the mean of what the patches over them predict."""
     damaged = holes.any(axis=2)
-    grid = slice(_REACH + phase % _STRIDE, -_REACH, _STRIDE)
-    wanted = sliding_window_view(damaged, (SIDE, SIDE))[grid, grid].any(axis=(2, 3))
-    corners = np.ascontiguousarray(np.argwhere(wanted) * _STRIDE + grid.start)
+    grid = slice(FILL.reach + phase % FILL.stride, -FILL.reach, FILL.stride)
+    wanted = sliding_window_view(damaged, (FILL.side, FILL.side))[grid, grid].any(axis=(2, 3))
+    corners = np.ascontiguousarray(np.argwhere(wanted) * FILL.stride + grid.start)
     grey = pixels.mean(axis=2)
-    trust = (1 - (1 - _TRUST_IN_GUESS) * holes.mean(axis=2)).astype(np.float32)
+    trust = (1 - (1 - FILL.trust_in_guess) * holes.mean(axis=2)).astype(np.float32)
     patches, sound = (
-        sliding_window_view(cells, (SIDE, SIDE, pixels.shape[2]))[:, :, 0]
+        sliding_window_view(cells, (FILL.side, FILL.side, pixels.shape[2]))[:, :, 0]
         for cells in (pixels, ~holes)
     )
     sums, totals = np.zeros_like(pixels), np.zeros_like(grey)
@@ -75,7 +67,7 @@ def _refine(pixels: np.ndarray, holes: np.ndarray, phase: int) -> np.ndarray:
         predictions, weights = _predict(
             own.reshape(len(batch), -1),
             sound[tuple(batch.T)].reshape(len(batch), -1).astype(np.float32),
-            patches[_similar(grey, trust, batch)].reshape(len(batch), GROUP, -1),
+            patches[_similar(grey, trust, batch)].reshape(len(batch), FILL.group, -1),
         )
         paste_patches(sums, totals, predictions.reshape(own.shape), weights, batch)
     reached = totals[..., None] > 0
@@ -84,13 +76,15 @@ def _refine(pixels: np.ndarray, holes: np.ndarray, phase: int) -> np.ndarray:
 
 def _similar(grey: np.ndarray, trust: np.ndarray, corners: np.ndarray) -> tuple[np.ndarray, ...]:
     """The rows and the columns of the patches most like each patch, itself aside."""
-    shifts = 2 * _REACH + 1
+    shifts = 2 * FILL.reach + 1
     distances = np.zeros((len(corners), shifts, shifts), np.float32)
-    patch_distances(distances, grey, trust, corners, SIDE)
-    distances[:, _REACH, _REACH] = np.inf
-    nearest = np.argpartition(distances.reshape(len(corners), -1), GROUP, axis=1)[:, :GROUP]
+    patch_distances(distances, grey, trust, corners, FILL.side)
+    distances[:, FILL.reach, FILL.reach] = np.inf
+    nearest = np.argpartition(distances.reshape(len(corners), -1), FILL.group, axis=1)[
+        :, : FILL.group
+    ]
     down, across = np.divmod(nearest, shifts)
-    return corners[:, :1] + down - _REACH, corners[:, 1:] + across - _REACH
+    return corners[:, :1] + down - FILL.reach, corners[:, 1:] + across - FILL.reach
 
 
 def _predict(own: np.ndarray, sound: np.ndarray, group: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -99,12 +93,12 @@ def _predict(own: np.ndarray, sound: np.ndarray, group: np.ndarray) -> tuple[np.
     factor, target = group - centre[:, None], own - centre
     seen = factor * sound[:, None]
     gram = seen @ factor.transpose(0, 2, 1)
-    variance = _NOISE + _MISFIT * np.einsum("pii->p", gram) / GROUP
+    variance = FILL.noise * FILL.group + FILL.misfit * np.einsum("pii->p", gram) / FILL.group
     system = Equations(
         np.ascontiguousarray(pack(gram.T) / variance),
         np.ascontiguousarray((seen @ target[..., None])[..., 0].T / variance),
     )
-    coordinates = solve(system, Prior.independent(np.ones(GROUP))).mean
+    coordinates = solve(system, Prior.independent(np.ones(FILL.group))).mean
     fit = (np.ascontiguousarray(coordinates.T)[:, None] @ factor)[:, 0]
     error = np.sum(sound * (fit - target) ** 2, axis=1) / np.maximum(sound.sum(axis=1), 1)
     return centre + fit, (sound.mean(axis=1) ** 2 + 1e-3) / np.sqrt(error + 6e-5)
