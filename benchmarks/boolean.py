@@ -1,14 +1,16 @@
 """Accuracy and time of the Boolean models: python benchmarks/boolean.py [PART ...]
 
 The planted part includes PyBMF's ELBMF and MEBF where PyBMF is installed. The real part reads
-each npz file in --data, whose `matrix` holds 0, 1, and anything larger for a missing cell.
+each npz file in --data, whose `matrix` holds 0, 1, and anything larger for a missing cell. So do
+the repeat and labels parts. The last needs `row_labels`, and runs Leiden if igraph is installed.
 """
 
 import argparse
 import io
+import random
 import resource
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import redirect_stderr, redirect_stdout
 from importlib import import_module
 from importlib.util import find_spec
@@ -18,7 +20,10 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.cluster import KMeans
+from sklearn.decomposition import NMF, PCA
 from sklearn.metrics import roc_auc_score
+from sklearn.neighbors import kneighbors_graph
 from threadpoolctl import threadpool_limits
 
 from robustmf import BABF, BooleanMF
@@ -141,26 +146,113 @@ def vast(options: argparse.Namespace) -> None:
     row(matrix.nnz, model.n_components_, exact, seconds, peak)
 
 
+def sizes(options: argparse.Namespace) -> None:
+    """Many patterns, and many rows."""
+    rng = np.random.default_rng(options.seed)
+    blocks = np.kron(np.eye(500, dtype=bool), np.ones((20, 8), bool))
+    tall = make_boolean(1_000_000, 20, 3, density=0.25, bias=(0.1, 0.6), random_state=rng)
+    row("Data", "Patterns", "F", "Seconds", "Seconds to transform")
+    for name, matrix, truth in (
+        ("500 blocks of 20 x 8", blocks ^ (rng.random(blocks.shape, np.float32) < 1e-3), blocks),
+        ("1,000,000 x 20", tall.matrix, tall.pattern),
+    ):
+        model, seconds = timed(BooleanMF(n_jobs=1).fit, matrix)
+        f = best_f(truth.reshape(1, -1), model.reconstruct().reshape(1, -1))
+        row(name, model.n_components_, f, seconds, timed(model.transform, matrix)[1])
+
+
+def best_f(wanted: np.ndarray, found: np.ndarray) -> float:
+    """Each wanted set's best F among the found ones, on average. Sets are rows of Booleans."""
+    both = np.array([np.count_nonzero(found & one, axis=1) for one in wanted])
+    return float((2 * both / (wanted.sum(axis=1)[:, None] + found.sum(axis=1))).max(axis=1).mean())
+
+
+def real_data(options: argparse.Namespace) -> Iterator[tuple[str, np.ndarray, Any]]:
+    """Each file's name, its matrix with NaN for missing, and its rows' labels or None."""
+    for path in sorted(options.data.glob(f"*{options.only}*.npz")) if options.data else []:
+        with np.load(path) as file:
+            matrix = np.where(file["matrix"] > 1, np.nan, file["matrix"])
+            yield path.stem, matrix, file.get("row_labels")
+
+
 def real(options: argparse.Namespace) -> None:
     row("Data", "Model", "Patterns", "AUC on a hidden tenth", "Seconds")
-    for path in sorted(options.data.glob("*.npz")) if options.data else []:
-        matrix = np.load(path)["matrix"]
-        hidden = (np.random.default_rng(options.seed).random(matrix.shape) < 0.1) & (matrix < 2)
-        visible = np.ma.masked_array(matrix, hidden | (matrix > 1))
+    for name, matrix, _ in real_data(options):
+        hidden = np.random.default_rng(options.seed).random(matrix.shape) < 0.1
+        hidden &= ~np.isnan(matrix)
         for model in (BooleanMF(0, n_jobs=1), BABF(5, n_init=1), BooleanMF(n_jobs=1)):
-            _, seconds = timed(model.fit, visible)
+            _, seconds = timed(model.fit, np.where(hidden, np.nan, matrix))
             auc = roc_auc_score(matrix[hidden], model.cell_probability(*hidden.nonzero()))
-            row(path.stem, type(model).__name__, model.n_components_, auc, seconds)
+            row(name, type(model).__name__, model.n_components_, auc, seconds)
 
 
-PARTS = {part.__name__: part for part in (vast, planted, hard, sweep, real)}
+def repeat(options: argparse.Namespace) -> None:
+    """How well the patterns' columns come back, and the time beside NMF's with as many."""
+    row("Data", "Patterns", "Another seed and order", "Without a tenth", "Seconds", "NMF seconds")
+    for name, matrix, _ in real_data(options):
+        rng = np.random.default_rng(options.seed)
+        rows, columns = map(rng.permutation, matrix.shape)
+        first, seconds = timed(BooleanMF(n_jobs=1).fit, matrix)
+        again = (
+            BooleanMF(random_state=1).fit(matrix[np.ix_(kept, columns)]).components_
+            for kept in (rows, rows[len(rows) // 10 :])
+        )
+        agreement = [best_f(first.components_[:, columns], found) for found in again]
+        nmf = NMF(first.n_components_, init="nndsvda", max_iter=200, tol=0, random_state=0)
+        row(
+            name, first.n_components_, *agreement, seconds, timed(nmf.fit, np.nan_to_num(matrix))[1]
+        )
+
+
+def clusterings(matrix: np.ndarray, counts: list[int]) -> Iterator[tuple[str, np.ndarray]]:
+    """The peers' groups of rows. Each is tried at several sizes."""
+    scores = PCA(min(50, *matrix.shape), random_state=0).fit_transform(matrix)
+    for count in counts:
+        yield "k-means", KMeans(count, n_init=5, random_state=0).fit_predict(scores)
+        nmf = NMF(count, init="nndsvda", max_iter=200, tol=0, random_state=0)
+        yield "NMF", (nmf.fit_transform(matrix) * np.linalg.norm(nmf.components_, axis=1)).argmax(1)
+    if find_spec("igraph"):
+        edges = np.transpose(kneighbors_graph(scores, 15).nonzero())
+        graph = import_module("igraph").Graph(len(matrix), edges).simplify()
+        for resolution in (0.5, 1, 2):
+            random.seed(0)
+            found = graph.community_leiden("modularity", resolution=resolution, n_iterations=-1)
+            yield "Leiden", np.array(found.membership)
+
+
+def labels(options: argparse.Namespace) -> None:
+    """Each known group's best F among a method's groups, on all rows and on samples of 90%."""
+    row("Data", "Method", "All rows", "Mean of the samples")
+    for name, matrix, known in real_data(options):
+        if known is None:
+            continue
+        rng, scores = np.random.default_rng(options.seed), {}
+        samples = [rng.permutation(len(known))[len(known) // 10 :] for _ in range(options.repeats)]
+        for rows in (np.arange(len(known)), *samples):
+            wanted, model = (
+                np.unique(known[rows])[:, None] == known[rows],
+                BooleanMF().fit(matrix[rows]),
+            )
+            best = {"BooleanMF": best_f(wanted, model.memberships_.T)}
+            counts = [len(wanted), model.n_components_]
+            for method, groups in clusterings(np.nan_to_num(matrix[rows]), counts):
+                f = best_f(wanted, np.unique(groups)[:, None] == groups)
+                best[method] = max(f, best.get(method, 0))
+            for method, f in best.items():
+                scores.setdefault(method, []).append(f)
+        for method, (whole, *parts) in scores.items():
+            row(name, method, whole, np.mean(parts))
+
+
+PARTS = {part.__name__: part for part in (vast, planted, hard, sizes, sweep, real, repeat, labels)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(PARTS), help=", ".join(PARTS))
-    parser.add_argument("--repeats", type=int, default=3, help="draws of each planted setting")
+    parser.add_argument("--repeats", type=int, default=3, help="draws of each setting")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--data", type=Path)
+    parser.add_argument("--only", default="", help="files in --data with this in their name")
     options = parser.parse_args()
     BooleanMF().fit(make_boolean(random_state=0).matrix)  # Compiles, outside the timings.
     with threadpool_limits(1):

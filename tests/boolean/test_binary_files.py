@@ -1,5 +1,6 @@
 """One 0/1 matrix in every layout and format."""
 
+import csv
 import gzip
 
 import numpy as np
@@ -21,6 +22,8 @@ WIDE = FRAME.astype(int).to_csv()
 LIST = pd.DataFrame([(ORDERS[i], ITEMS[j]) for i, j in np.argwhere(A)], columns=["order", "item"])
 PAIRS = LIST.to_csv(index=False)
 LINES = [",".join(np.array(ITEMS)[row]) for row in A]
+LISTS = [line.split(",") for line in LINES]
+PADDED = pd.DataFrame(LISTS)
 BASKETS = "\n".join(LINES) + "\n"
 
 
@@ -61,6 +64,25 @@ SAME = {
     "baskets, header": "Item 1,Item 2,Item 3,Item 4\n" + BASKETS,
     "baskets, named": "\n".join(map(",".join, zip(ORDERS, LINES, strict=True))),
     "baskets, counted": "\n".join(f"{line.count(',') + 1},{line}" for line in LINES),
+    "baskets, from pandas": PADDED.to_csv(),
+    "baskets, from pandas without the index": PADDED.to_csv(index=False),
+    "baskets, from pandas with any index": PADDED.set_axis(range(28, 0, -2)).to_csv(),
+    "baskets, from R": PADDED.add_prefix("V").to_csv(na_rep="NA", quoting=csv.QUOTE_ALL),
+    "baskets, each in quotes": "\n".join(f'"{line}"' for line in LINES),
+    "baskets, from arules": "\n".join(" ".join(f'"{item}"' for item in each) for each in LISTS),
+    "baskets, as arules' data frame": pd.DataFrame(
+        {"items": [f"{{{line}}}" for line in LINES], "transactionID": ORDERS}
+    ).to_csv(quoting=csv.QUOTE_ALL),
+    "baskets, lists in cells": pd.Series(LISTS, ORDERS).to_csv(),
+    "baskets, arrays in cells": pd.Series(map(np.array, LISTS), ORDERS).to_csv(),
+    "baskets, sets in cells": pd.DataFrame({"itemsets": map(frozenset, LISTS)}).to_csv(),
+    "baskets, printed lists": "\n".join(map(str, LISTS)),
+    "baskets, SPMF": "@CONVERTED_FROM_TEXT\n"
+    + "".join(f"@ITEM={j + 1}={item}\n" for j, item in enumerate(ITEMS))
+    + "% a note\n"
+    + "".join(" ".join(map(str, np.flatnonzero(row) + 1)) + "\n" for row in A),
+    "pairs, from arules": LIST.to_csv(index=False, header=False, sep=" ", quoting=csv.QUOTE_ALL),
+    "wide, from mlxtend": FRAME.reset_index(drop=True).to_csv(),
 }
 
 
@@ -73,7 +95,16 @@ def test_same_matrix(saved, name):
     assert sparse.issparse(data.matrix) != name.startswith("wide")
 
 
-@pytest.mark.parametrize("name", ["wide", "pairs", "baskets, named"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "wide",
+        "pairs",
+        "baskets, named",
+        "baskets, as arules' data frame",
+        "baskets, lists in cells",
+    ],
+)
 def test_rows_keep_their_names(saved, name):
     assert read_binary(saved(SAME[name])).row_names == ORDERS
 
@@ -93,6 +124,44 @@ def test_baskets_of_numbers(saved):
     data = read_binary(saved(text, "t.dat"))
     assert data.column_names == ["0", "3", "6", "9", "12", "15"]
     assert_array_equal(dense(data), A)
+
+
+@pytest.mark.parametrize("index", [True, False])
+def test_item_numbers_that_pandas_padded_and_made_floats(saved, index):
+    frame = pd.DataFrame([np.flatnonzero(row) + 2 for row in A])
+    data = read_binary(saved(frame.to_csv(index=index)))
+    assert data.column_names == ["2", "3", "4", "5", "6", "7"]
+    assert_array_equal(dense(data), A)
+
+
+def test_oranges_baskets_have_amounts(saved):
+    text = BASKETS.replace(",", ", ").replace("eggs", "eggs=6").replace("\n", ", salt=0 | yes\n")
+    data = read_binary(saved(text, "t.basket"))
+    assert data.column_names == ITEMS
+    assert_array_equal(dense(data), A)
+
+
+def test_a_parquet_column_of_lists(tmp_path):
+    pd.DataFrame({"order": ORDERS, "items": LISTS}).to_parquet(tmp_path / "t.parquet")
+    data = read_binary(tmp_path / "t.parquet")
+    assert (data.row_names, data.column_names) == (ORDERS, ITEMS)
+    assert_array_equal(dense(data), A)
+
+
+def test_an_order_may_take_two_columns(saved):
+    number = LIST["order"].str[6:].astype(int)
+    visits = {"Member": 100 + number // 3, "Date": number % 3 + 1, "Item": LIST["item"]}
+    frame = pd.DataFrame(visits).assign(Date=lambda f: f["Date"].map("0{}-03-2020".format))
+    path = saved(frame.assign(Shop=np.where(number < 4, "Bern", "Chur")).to_csv(index=False))
+    with pytest.raises(ValueError, match="--pairs MEMBER,DATE ITEM"):
+        read_binary(path)
+    for pairs in (("Member,Date", "Item"), ("member, date", "item"), ("1,2", "3")):
+        data = read_binary(path, pairs=pairs, labels="Shop")
+        assert_array_equal(dense(data), A)
+        assert data.row_names[1] == "100 / 02-03-2020"
+        assert data.row_labels == ["Bern"] * 4 + ["Chur"] * 10
+    with pytest.raises(ValueError, match="'Date' changes within an order"):
+        read_binary(path, pairs=("Member", "Item"), labels="Date")
 
 
 def test_baskets_that_pandas_padded(saved):
@@ -141,6 +210,7 @@ def test_pairs_by_name_and_by_position(saved):
         (PAIRS + ",tea\n", "has an item and nothing that it belongs to"),
         (PAIRS + "order 3,salt, coarse\n", "has more than two cells"),
         ("1,tea\n2,jam\n3,tea\n", "no value of the first column comes twice"),
+        ("@CONVERTED_FROM_TEXT\n1 -1 2 3 -1 -2\n", "SPMF sequences"),
         (WIDE.replace(",1", ",l", 1), "'l' in cell"),
     ],
 )
@@ -180,6 +250,17 @@ def test_h5ad(tmp_path, store):
     data = read_binary(path, ReadOptions(sheet="counts"), binarize=0)
     assert (data.row_names, data.column_names) == (ORDERS, ITEMS)
     assert sparse.issparse(data.matrix) == (store is not np.asarray)
+    assert_array_equal(dense(data), A)
+
+
+def test_h5ad_in_the_layout_of_anndata_0_6(tmp_path):
+    pytest.importorskip("anndata")
+    with pytest.importorskip("h5py").File(tmp_path / "t.h5ad", "w") as file:
+        file["X"] = A.astype(np.float32)
+        for key, names in (("obs", ORDERS), ("var", list("abcdef"))):
+            file[key] = np.array([(name.encode(),) for name in names], [("index", "S16")])
+    data = read_binary(tmp_path / "t.h5ad")
+    assert data.row_names == ORDERS
     assert_array_equal(dense(data), A)
 
 

@@ -52,8 +52,8 @@ def write_results(
 
     `raw` may have columns that `var` lacks, or the reverse. Those that were not fitted get NaN.
     """
-    by_column = pd.DataFrame(column_probability, pd.Index(column_names))
-    if not by_column.index.equals(data.var_names):
+    by_column = pd.DataFrame(column_probability, pd.Index(list(column_names)))
+    if list(column_names) != list(data.var_names):
         by_column = by_column[~by_column.index.duplicated()].reindex(data.var_names)
     data.obsm[f"X_{key}"] = np.asarray(row_probability, np.float32)
     data.varm[key] = by_column.to_numpy(np.float32)

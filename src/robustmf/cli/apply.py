@@ -68,7 +68,7 @@ def _apply_real(
 def _apply_boolean(
     context: typer.Context, model: Any, file: Path, stage: Path, quiet: bool
 ) -> list[str]:
-    data = boolean.read(context, model.binarize).aligned(_take_columns(model))
+    data = boolean.read(context, model.binarize, model.layer).aligned(_take_columns(model))
     shared.say(quiet, *data.notes)
     with feedback(quiet):
         probability = model.set_params(binarize=None).transform(data.matrix)

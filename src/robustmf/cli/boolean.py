@@ -31,6 +31,10 @@ def boolean(
     missing: shared.Missing = None,
     ignore: shared.Ignore = None,
     include: shared.Include = None,
+    labels: Annotated[
+        str | None,
+        typer.Option(metavar="COLUMN", help="Count each pattern's rows by these known groups."),
+    ] = None,
     save_model: shared.SaveModel = False,
     sheet: shared.Sheet = None,
     header: shared.Header = None,
@@ -59,12 +63,15 @@ def boolean(
         method, METHODS, n_components=patterns, fit_bias=bias, n_jobs=jobs, random_state=seed
     )
     shared.say(quiet, *data.notes)
-    with staged(output, [file], ["pattern_rows.csv", "pattern_columns.csv"]) as stage:
+    writes = ["patterns.csv", "pattern_rows.csv", "pattern_columns.csv"]
+    writes += ["patterns.h5ad"] * (data.annotated is not None)
+    with staged(output, [file], writes) as stage:
         with feedback(quiet), connected(scheduler):
             model.fit(data.matrix)
         if save_model:
             model.column_names_ = data.column_names and data.names(1)
-            model.set_params(binarize=binarize).save(stage / shared.MODEL_FILE)
+            layer = None if data.annotated is None else sheet
+            model.set_params(binarize=binarize, layer=layer).save(stage / shared.MODEL_FILE)
         biases = {"row": model.row_bias_, "column": model.column_bias_}
         members = model.memberships_, model.membership_probability_
         lines, written = write_results(stage, file, data, model, *members, biases)
@@ -72,12 +79,20 @@ def boolean(
     shared.say_written(quiet, output, written)
 
 
-def read(context: typer.Context, binarize: float | None) -> "BinaryData":
+def read(context: typer.Context, binarize: float | None, layer: str | None = None) -> "BinaryData":
+    """`layer` is read from an h5ad unless the command names another."""
+    from dataclasses import replace
+
     from robustmf._boolean.files.read import read_binary
 
-    given = context.params
+    given, options = context.params, shared.read_options(context)
+    file, labels = Path(given["file"]), given.get("labels")
+    if labels and given["transpose"]:
+        raise ValueError("--labels describes the file's rows, which --transpose makes the columns")
+    if file.suffix.lower() == ".h5ad":
+        options = replace(options, sheet=options.sheet or layer)
     choices = {"layout": given["layout"], "pairs": given["pairs"], "binarize": binarize}
-    data = read_binary(Path(given["file"]), shared.read_options(context), **choices)
+    data = read_binary(file, options, **choices, labels=labels)
     data.reading |= {"binarize": binarize, "transposed": given["transpose"]}
     return data.transposed() if given["transpose"] else data
 
@@ -93,38 +108,37 @@ def write_results(
     **details: Any,
 ) -> tuple[list[str], list[str]]:
     """Write every output. Return what to tell the user, and the names of the files."""
-    from robustmf._boolean.files.results import write_bias, write_members
-    from robustmf._boolean.report import describe_patterns, write_boolean_report
+    from robustmf._boolean.files.results import write_tables
+    from robustmf._boolean.findings import Findings
+    from robustmf._boolean.report import write_boolean_report
     from robustmf._files.outputs import write_json
     from robustmf._files.sheets.options import listing
     from robustmf._report.page import Fit
 
-    write_members(folder, data, "row", memberships.T, probability.T)
-    write_members(folder, data, "column", model.components_, model.component_probability_)
-    for label, rates in biases.items():
-        write_bias(folder, data, label, rates)
-    patterns = describe_patterns(data, model, memberships)
+    findings = Findings(data, model, memberships, probability)
+    write_tables(folder, findings, biases)
     summary = {
         "input": file,
         "shape": data.matrix.shape,
         "ones": data.count_ones(),
         **shared.describe_fit(model),
         **details,
-        "patterns": patterns,
+        "patterns": findings.patterns,
         "reading": data.reading,
         "notes": data.notes,
     }
     write_json(folder / "summary.json", summary)
-    page, fit = folder / "report.html", Fit.of(model, **details)
-    write_boolean_report(page, file.name, data, model, memberships, patterns, biases, fit)
+    fit = Fit.of(model, "evidence", **details)
+    write_boolean_report(folder / "report.html", file.name, findings, biases, fit)
 
-    n_rows, n_columns = data.matrix.shape
+    (n_rows, n_columns), (row, column) = data.matrix.shape, data.nouns
+    patterns = [pattern for pattern in findings.patterns if pattern["columns"]]
     lines = [
-        f"{n_rows:,} rows by {n_columns:,} columns (read as {data.reading['layout']}). "
+        f"{n_rows:,} {row}s by {n_columns:,} {column}s (read as {data.reading['layout']}). "
         f"Patterns: {len(patterns)}."
     ]
     lines += [
-        f"  {p['pattern']}: {p['rows']:,} rows by {p['columns']:,} columns: "
+        f"  {p['pattern']}: {p['rows']:,} {row}s by {p['columns']:,} {column}s: "
         f"{listing(p['leading_columns'][:5])}"
         for p in patterns[:10]
     ]

@@ -9,6 +9,8 @@ from scipy import sparse
 
 from robustmf._files.sheets.options import find_columns, listing, match_names
 
+BASKETS, CELLS = ("basket", "item"), ("cell", "gene")
+
 
 @dataclass
 class BinaryData:
@@ -20,11 +22,17 @@ class BinaryData:
     reading: dict[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     # A label that rows share, such as a party or a cell type.
-    row_groups: list[str] | None = None
+    row_labels: list[str] | None = None
+    # What a row and a column are called.
+    nouns: tuple[str, str] = ("row", "column")
+    # The AnnData that the matrix came from, to take the results.
+    annotated: Any = None
 
     def transposed(self) -> "BinaryData":
         matrix = self.matrix.T.tocsr() if sparse.issparse(self.matrix) else self.matrix.T
-        return BinaryData(matrix, self.column_names, self.row_names, self.reading, self.notes)
+        nouns = self.nouns if self.nouns[0] == "row" else self.nouns[::-1]
+        names = self.column_names, self.row_names
+        return BinaryData(matrix, *names, self.reading, self.notes, nouns=nouns)
 
     def names(self, axis: int) -> np.ndarray:
         """The names along an axis, or else the positions counted from one."""

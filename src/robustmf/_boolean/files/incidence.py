@@ -3,18 +3,21 @@
 import re
 import unicodedata
 from collections.abc import Callable, Sequence
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from robustmf._boolean.files.data import BinaryData
+from robustmf._boolean.files.data import BASKETS, BinaryData
 from robustmf._files.sheets.block import notes_on, set_aside
+from robustmf._files.sheets.grid import text_array
 from robustmf._files.sheets.options import listing, tidy
 from robustmf._files.sheets.strays import TOTAL
 
 ITEM_NAME = re.compile(r"(?i)(item|product|article|artikel|gene|tag|sku)(s|\(s\))?")
+_WHOLE_NUMBER = re.compile(r"\d+\.0")
 _PLAIN_WORDS = re.compile(r"(?:[^\W\d_]|[ /&'-]){3,}\.?")
 
 Aside = list[tuple[int, str, Sequence[str]]]
@@ -31,7 +34,8 @@ def plain_form(word: str) -> str:
 
 def _item_form(word: str) -> str:
     """Milk is milk. But in a code, such as aB3, letter case may tell two things apart."""
-    word = plain_form(word)
+    # pandas writes 7.0 in a column of numbers that has gaps.
+    word = plain_form(word[:-2] if _WHOLE_NUMBER.fullmatch(word) else word)
     return word.casefold().rstrip(".") if _PLAIN_WORDS.fullmatch(word) else word
 
 
@@ -54,6 +58,7 @@ def incidence(
     if not len(items):
         raise ValueError(f"{path} has no rows of data")
     columns, groups = encode(items, _item_form)
+    groups = [[w[:-2] if _WHOLE_NUMBER.fullmatch(w) else w for w in group] for group in groups]
     names = [tidy(group[0]) for group in groups]
     keys = [(len(name) if name.isdigit() else np.inf, name.casefold()) for name in names]
     order = sorted(range(len(names)), key=keys.__getitem__)
@@ -62,7 +67,15 @@ def incidence(
     matrix = sparse.csr_array(cells, (n_rows, len(names)))
     entries = set_aside(aside)
     notes = notes_on(entries)
-    if merged := [" = ".join(group) for group in groups if len(group) > 1]:
+    if merged := [" = ".join(group) for group in groups if len(set(group)) > 1]:
         notes.append(f"Read as one item: {listing(merged)}")
     reading = {"layout": layout, "rows_set_aside": entries, "spellings_merged": merged}
     return BinaryData(matrix, None, [names[index] for index in order], reading, notes)
+
+
+def from_baskets(path: Path, baskets: list[list[str]], aside: Aside) -> BinaryData:
+    owners = np.repeat(np.arange(len(baskets)), [len(basket) for basket in baskets])
+    items = text_array(list(chain.from_iterable(baskets)))
+    data = incidence(path, "baskets", owners, items, len(baskets), aside)
+    data.nouns = BASKETS
+    return data

@@ -1,4 +1,4 @@
-"""Binary data that is stored as a matrix: wide tables, Matrix Market and h5ad."""
+"""Binary data that is stored as a matrix: wide tables and Matrix Market."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -8,11 +8,10 @@ import numpy as np
 import scipy.io
 from scipy import sparse
 
-from robustmf._boolean.files.data import BinaryData
-from robustmf._engine.extras import require
+from robustmf._boolean.files.data import CELLS, BinaryData
 from robustmf._engine.memory import require_memory
 from robustmf._files.sheets.block import Block, distinct_names
-from robustmf._files.sheets.limits import check_bytes, check_cells, readable, unpacked
+from robustmf._files.sheets.limits import check_cells, readable, unpacked
 from robustmf._files.sheets.measures import settle
 from robustmf._files.sheets.numbers import as_code
 from robustmf._files.sheets.options import ReadOptions, find_columns, listing
@@ -25,9 +24,12 @@ NO = ("false", "no", "n", "nay", "falsch", "nein", "faux", "non", "falso")
 WORDS = dict.fromkeys(YES, 1.0) | dict.fromkeys(NO, 0.0)
 
 
-def from_block(block: Block, options: ReadOptions, threshold: float | None) -> BinaryData:
-    """A wide table. Columns that are not numbers label the rows."""
-    ignored = find_columns(options.ignore, block.names, "--ignore")
+def from_block(
+    block: Block, options: ReadOptions, threshold: float | None, label_name: str | None
+) -> BinaryData:
+    """A wide table. Columns that are not numbers name and label the rows."""
+    chosen = find_columns([label_name] if label_name else [], block.names, "--labels")
+    ignored = chosen + find_columns(options.ignore, block.names, "--ignore")
     included = find_columns(options.include, block.names, "--include")
     is_flag = ((block.values == 0) | (block.values == 1) | np.isnan(block.values)).all(axis=0)
     # Elsewhere an empty column is no use. In a table of ticks, it is an item that nobody took.
@@ -60,6 +62,7 @@ def from_block(block: Block, options: ReadOptions, threshold: float | None) -> B
     texts = [[cell.strip() for cell in as_text(block.cells[j]).to_pylist()] for j in labels]
     row_names = next((text for text in texts if len(set(text)) == len(text)), None)
     groups = next((text for text in texts if 1 < len(set(text)) <= len(text) / 5), None)
+    groups = texts[labels.index(chosen[0])] if chosen else groups
     column_names = block.header and [block.names[column] for column in columns]
     reading = block.reading | {"layout": "wide"}
     return BinaryData(matrix, row_names, column_names, reading, block.notes, groups)
@@ -133,6 +136,8 @@ def read_matrix_market(path: Path, options: ReadOptions, threshold: float | None
     data = BinaryData(from_matrix(path, matrix, options, threshold), reading={"layout": "matrix"})
     data.row_names = _names_beside(path, ("features", "genes"), n_rows, data.notes)
     data.column_names = _names_beside(path, ("barcodes",), n_columns, data.notes)
+    if data.row_names and data.column_names:
+        data.nouns = CELLS[::-1]
     return data
 
 
@@ -149,25 +154,3 @@ def _names_beside(
                 notes.append(f"Took {count:,} names from {name}.")
                 return distinct_names(names)
     return None
-
-
-def read_h5ad(path: Path, options: ReadOptions, threshold: float | None) -> BinaryData:
-    """Read X, or the layer that `options.sheet` names, and nothing else that is large."""
-    h5py, read = require("h5py", "formats"), require("anndata.io", "formats").read_elem
-    with readable(path, "an h5ad file", KeyError), h5py.File(path) as file:
-        keys = {name: f"layers/{name}" for name in file.get("layers", ())}
-        keys |= {key.removesuffix("/X"): key for key in ("raw/X", "X") if key in file}
-        name = options.sheet or "X"
-        if name not in keys:
-            raise ValueError(f"{path} has no {name!r}; --variable takes {listing(list(keys))}")
-        item = file[keys[name]]
-        if isinstance(item, h5py.Dataset):
-            check_cells(path, item.shape[0], item.shape[1], bytes_per_cell=12)
-        else:
-            _check_sparse(path, item.attrs["shape"], item["data"].size)
-            check_bytes(path, sum(part.nbytes for part in item.values()), overhead=2)
-        frames = file["obs"], file["raw/var" if name == "raw" else "var"]
-        rows, columns = (list(map(str, read(frame[frame.attrs["_index"]]))) for frame in frames)
-        matrix = read(item)
-    ones = from_matrix(path, matrix, options, threshold)
-    return BinaryData(ones, rows, distinct_names(columns), {"layout": "matrix", "variable": name})

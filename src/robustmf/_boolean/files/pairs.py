@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Sequence
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from robustmf._boolean.files.data import BinaryData
+from robustmf._boolean.files.data import BASKETS, BinaryData
 from robustmf._boolean.files.incidence import (
     ITEM_NAME,
     Aside,
@@ -19,9 +20,11 @@ from robustmf._boolean.files.incidence import (
 )
 from robustmf._files.sheets.grid import flags, text_array
 from robustmf._files.sheets.numbers import CellReader
-from robustmf._files.sheets.options import ReadOptions, listing, match_names, tidy
+from robustmf._files.sheets.options import ReadOptions, find_columns, listing, match_names, tidy
+from robustmf._files.sheets.writing import join
 
 _TOP_ROWS = 20
+_GOODS = re.compile(r"(?i)item|product|article|artikel|sku")
 _ORDER_NAME = re.compile(r"(?i)(order|basket|transaction|invoice|receipt)[ _]?(id|no|number)?")
 
 
@@ -37,9 +40,13 @@ def named_pair(rows: Sequence[Sequence[str]]) -> tuple[str, str] | None:
 
 
 def read_pairs(
-    path: Path, columns: list[pa.Array], options: ReadOptions, names: tuple[str, str] | None
+    path: Path,
+    columns: list[pa.Array],
+    options: ReadOptions,
+    names: tuple[str, str] | None,
+    label_name: str | None,
 ) -> BinaryData:
-    """`columns` are a file's cells as text; `names` picks two by their header or position."""
+    """`columns` are a file's cells as text; `names` picks some by their header or position."""
     columns = [pc.utf8_trim_whitespace(column.fill_null("")) for column in columns]
     keys, items, start = _named(path, columns, names) if names else _only_two(path, columns)
     start = start if options.header is None else options.header
@@ -50,6 +57,7 @@ def read_pairs(
     is_pair, aside = _whole_pairs(path, keys, items, start, options)
     rows, groups = encode(keys.filter(is_pair), plain_form)
     items = items.filter(is_pair)
+    labels = _labels(path, columns, start, label_name, is_pair, rows) if label_name else None
     if len(groups) == len(rows) > 1:
         # No order comes twice, so each cell must hold a whole basket.
         baskets = pc.split_pattern_regex(items, r"\s*[,;|]\s*")
@@ -63,10 +71,34 @@ def read_pairs(
         rows, items = rows[listed], items.filter(listed)
     data = incidence(path, "pairs", rows, items, len(groups), aside)
     data.row_names = [group[0] for group in groups]
+    data.row_labels = labels
+    if _ORDER_NAME.fullmatch(header[0]) or _GOODS.match(header[1]):
+        data.nouns = BASKETS
     data.reading["header_row"] = start or None
     if all(header):
         data.notes.insert(0, f"Read pairs of {header[0]!r} and {header[1]!r}.")
     return data
+
+
+def _labels(
+    path: Path,
+    columns: list[pa.Array],
+    start: int,
+    name: str,
+    is_pair: np.ndarray,
+    orders: np.ndarray,
+) -> list[str]:
+    """Each order's cell in the column of this name."""
+    header = [tidy(column[start - 1].as_py()) for column in columns] if start else []
+    (position,) = find_columns([name], header, "--labels")
+    cells = columns[position].filter(is_pair)
+    labels = cells.take(np.unique(orders, return_index=True)[1])
+    if len(differing := np.flatnonzero(flags(pc.not_equal(cells, labels.take(orders))))):
+        raise ValueError(
+            f"{path}: --labels needs one value for each order, and {name!r} changes within an "
+            f"order in row {np.flatnonzero(is_pair)[differing[0]] + 1}"
+        )
+    return labels.to_pylist()
 
 
 def _whole_pairs(
@@ -100,15 +132,24 @@ def _is_filled(column: pa.Array, options: ReadOptions) -> np.ndarray:
 def _named(
     path: Path, columns: list[pa.Array], names: tuple[str, str]
 ) -> tuple[pa.Array, pa.Array, int]:
+    """An order may take several columns, as in "Member,Date"."""
     top = list(zip(*(column[:_TOP_ROWS].to_pylist() for column in columns), strict=True))
-    for position, row in enumerate(top):
-        first, second = match_names(names, [tidy(cell) for cell in row])
-        if first is not None and second is not None and not "".join(names).isdigit():
-            return columns[first], columns[second], position + 1
-    if all(name.isdigit() and 1 <= int(name) <= len(columns) for name in names):
-        keys, items = (columns[int(name) - 1] for name in names)
-        return keys, items, _first_pair(keys, items)
-    raise ValueError(f"--pairs needs {listing(names)}, and {path} begins with {listing(top[0])}")
+    parts = [name.strip() for name in (*names[0].split(","), names[1])]
+    if all(part.isdigit() and 1 <= int(part) <= len(columns) for part in parts):
+        *keys, items = (columns[int(part) - 1] for part in parts)
+        return _joined(keys), items, _first_pair(keys[0], items)
+    for (position, row), wanted in product(enumerate(top), (list(names), parts)):
+        found = [at for at in match_names(wanted, list(map(tidy, row))) if at is not None]
+        if len(found) == len(wanted) and not "".join(parts).isdigit():
+            *keys, items = (columns[at] for at in found)
+            return _joined(keys), items, position + 1
+    raise ValueError(f"--pairs needs {listing(parts)}, and {path} begins with {listing(top[0])}")
+
+
+def _joined(parts: list[pa.Array]) -> pa.Array:
+    """One key for each row. It is empty where a part is, as the order is then unknown."""
+    whole = np.all([flags(pc.not_equal(part, "")) for part in parts], axis=0)
+    return pc.if_else(whole, join(parts, " / "), "") if len(parts) > 1 else parts[0]
 
 
 def _only_two(path: Path, columns: list[pa.Array]) -> tuple[pa.Array, pa.Array, int]:

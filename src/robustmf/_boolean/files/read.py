@@ -4,24 +4,28 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from itertools import islice, zip_longest
+from itertools import dropwhile, islice, zip_longest
 from pathlib import Path
 
 import pyarrow as pa
 
-from robustmf._boolean.files import matrices
+from robustmf._boolean.files import lists, matrices
 from robustmf._boolean.files.baskets import read_baskets
 from robustmf._boolean.files.data import BinaryData
+from robustmf._boolean.files.h5ad import read_h5ad
 from robustmf._boolean.files.pairs import named_pair, read_pairs
 from robustmf._files.sheets import arrays
 from robustmf._files.sheets.block import check_file, open_sheet, read_block
 from robustmf._files.sheets.grid import text_array
 from robustmf._files.sheets.options import ReadOptions, listing
+from robustmf._files.sheets.text import TextFile
 from robustmf._files.sheets.writing import as_text
 
 LAYOUTS = ("wide", "pairs", "baskets")
 _SAMPLE_ROWS = 200
+_PACKED = re.compile(r"\.(gz|bz2|xz|zip|zst)$")
 _FLAG = re.compile("|".join([r"[01]([.,]0*)?(e[-+]?0+)?", *matrices.WORDS]), re.IGNORECASE)
+_PADDING = re.compile("NA|nan|None|")
 _DENIAL = re.compile(r"0|-\d+|no|false", re.IGNORECASE)
 _NUMBER = re.compile(r"[-+]?[\d.,]+(e[-+]?\d+)?", re.IGNORECASE)
 
@@ -33,42 +37,69 @@ def read_binary(
     layout: str | None = None,
     pairs: tuple[str, str] | None = None,
     binarize: float | None = None,
+    labels: str | None = None,
 ) -> BinaryData:
     """Read a file as a 0/1 matrix. What is stored sparsely stays sparse."""
     options = options or ReadOptions()
     if layout not in (None, *LAYOUTS):
         raise ValueError(f"--layout takes wide, pairs or baskets, not {layout!r}")
     check_file(path)
-    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
-    if suffix == ".mtx":
-        return matrices.read_matrix_market(path, options, binarize)
-    if suffix == ".h5ad":
-        return matrices.read_h5ad(path, options, binarize)
-    if suffix in arrays.SUFFIXES:
-        array, name = arrays.read_array(path, options.sheet)
-        if not array.dtype.names:
-            matrix = matrices.from_matrix(path, array, options, binarize)
-            return BinaryData(matrix, reading={"layout": "matrix", "variable": name})
-        layout = "wide"
-
-    sheet = open_sheet(path, options)
-    if pairs:
-        layout = "pairs"
-    elif layout is None:
-        layout, pairs = _layout(path, sheet.rows() if sheet else _parquet_rows(path), binarize)
-    if layout == "wide":
-        block = read_block(path, sheet, options, matrices.WORDS)
-        return matrices.from_block(block, options, binarize)
-    if sheet is None:
-        if layout == "baskets":
-            raise ValueError(f"{path}: Parquet is read as a wide table or as pairs, not as baskets")
-        return read_pairs(path, _parquet_text(path), replace(options, header=1), pairs)
-    if layout == "pairs":
-        data = read_pairs(path, sheet.grid().columns, options, pairs)
+    suffix = _PACKED.sub("", path.name.lower()).rpartition(".")[2]
+    if suffix == "h5ad":
+        return read_h5ad(path, options, binarize, labels)
+    if suffix == "mtx":
+        data = matrices.read_matrix_market(path, options, binarize)
+    elif (
+        f".{suffix}" in arrays.SUFFIXES
+        and not (found := arrays.read_array(path, options.sheet))[0].dtype.names
+    ):
+        matrix = matrices.from_matrix(path, found[0], options, binarize)
+        data = BinaryData(matrix, reading={"layout": "matrix", "variable": found[1]})
     else:
-        data = read_baskets(path, sheet.rows(), options)
-    data.reading |= sheet.reading
-    data.notes = sheet.notes + data.notes
+        layout = "wide" if f".{suffix}" in arrays.SUFFIXES else "pairs" if pairs else layout
+        data = _read_table(path, f".{suffix}", options, layout, pairs, binarize, labels)
+    if labels and not data.row_labels:
+        raise ValueError(f"--labels names a column of a table or of an h5ad's obs; {path} has none")
+    return data
+
+
+def _read_table(
+    path: Path,
+    suffix: str,
+    options: ReadOptions,
+    layout: str | None,
+    pairs: tuple[str, str] | None,
+    binarize: float | None,
+    labels: str | None,
+) -> BinaryData:
+    sheet, data = open_sheet(path, options), None
+
+    def rows(most: int | None = None) -> Iterable[Sequence[str]]:
+        return islice(sheet.rows(), most) if sheet else _parquet_rows(path, most)
+
+    if layout in (None, "baskets"):
+        if isinstance(sheet, TextFile):
+            reader = lists.read_orange if suffix in lists.ORANGE_SUFFIXES else lists.read_spmf
+            data = reader(path, sheet.data)
+        if not data and lists.has_lists([row for row in rows(_SAMPLE_ROWS) if any(row)]):
+            data = lists.read_lists(path, rows())
+    if not data:
+        if layout is None:
+            layout, pairs = _layout(path, rows(None if sheet else _SAMPLE_ROWS), binarize)
+        if layout == "wide":
+            block = read_block(path, sheet, options, matrices.WORDS)
+            return matrices.from_block(block, options, binarize, labels)
+        if layout == "pairs":
+            columns = sheet.grid().columns if sheet else _parquet_text(path)
+            options = options if sheet else replace(options, header=1)
+            data = read_pairs(path, columns, options, pairs, labels)
+        elif sheet:
+            data = read_baskets(path, sheet.rows(), options)
+        else:
+            raise ValueError(f"{path}: baskets in Parquet must be a column of lists")
+    if sheet:
+        data.reading |= sheet.reading
+        data.notes = sheet.notes + data.notes
     return data
 
 
@@ -81,8 +112,8 @@ def _parquet_text(path: Path, n_rows: int | None = None) -> list[pa.Array]:
     ]
 
 
-def _parquet_rows(path: Path) -> Iterable[Sequence[str]]:
-    return zip(*(column.to_pylist() for column in _parquet_text(path, _SAMPLE_ROWS)), strict=True)
+def _parquet_rows(path: Path, n_rows: int | None) -> Iterable[Sequence[str]]:
+    return zip(*(column.to_pylist() for column in _parquet_text(path, n_rows)), strict=True)
 
 
 def _layout(
@@ -99,6 +130,12 @@ def _layout(
     names = named_pair(rows)
     if sum(map(_are_flags, columns)) >= 2 and not names:
         return "wide", None
+    if len(columns) == 1 and any(re.search(r"[^\d][,;|]", cell) for cell in columns[0]):
+        return "baskets", None
+    # R and NumPy pad short baskets with their word for nothing.
+    body = [kept for row in body if (kept := list(dropwhile(_PADDING.fullmatch, row[::-1]))[::-1])]
+    if not body:
+        raise ValueError(f"{path} has no rows of data")
     filled = [[cell for cell in row if cell] for row in body]
     usual, n_usual = Counter(map(len, filled)).most_common(1)[0]
     rectangular = n_usual >= 0.8 * len(body)
@@ -123,8 +160,8 @@ def _layout(
     raise ValueError(
         f"{path} is not a table of 0 and 1, and its layout is in doubt; it begins with "
         f"{listing(rows[0], 8)}. Use --pairs ORDER ITEM if two of its columns list orders and "
-        "items, --layout baskets if each line is a basket, or --layout wide --binarize T if it is "
-        "a table of amounts"
+        "items (--pairs MEMBER,DATE ITEM if an order takes two), --layout baskets if each line is "
+        "a basket, or --layout wide --binarize T if it is a table of amounts"
     )
 
 
