@@ -62,3 +62,5 @@ def test_new_cells_are_matched_by_gene(cells):
     np.testing.assert_array_equal(new.varm["programs"][::-1], model.component_probability_.T)
     with pytest.raises(ValueError, match="lacks 1 of the fit's columns, such as 'gene 10'"):
         model.transform(cells[:, 1:])
+    with pytest.warns(UserWarning), pytest.raises(ValueError, match="same order"):
+        model.transform(new.to_df("counts"))

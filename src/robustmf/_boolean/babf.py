@@ -115,7 +115,7 @@ class BABF(BooleanModel):
         if self.n_components == "auto":
             self._require_memory(cells, 1)
             counting = greedy.Settings(None, bool(self.fit_bias))
-            n_patterns = int(greedy.search(None, cells, counting).history["n_patterns"][-1])
+            n_patterns = greedy.search(None, cells, counting).state.n_patterns
         else:
             n_patterns = int(self.n_components)
         self._require_memory(cells, n_patterns)

@@ -23,7 +23,11 @@ def binary_cells(model: Any, X: Any, reset: bool) -> tuple[Cells, list[np.ndarra
         if not (reset or model.column_names_ is None or columns.tolist() == [*model.column_names_]):
             X, axes[1] = X[:, _positions(columns, model.column_names_)], model.column_names_
     cells = _cells(model, X, reset, axes)
-    return cells, [np.array(list(map(str, axis)), object) for axis in axes] if axes else [None] * 2
+    if not axes:
+        return cells, [None, None]
+    if reset and not hasattr(model, "feature_names_in_"):
+        model._column_labels = list(map(str, axes[1]))  # So that a DataFrame's order is checked.
+    return cells, [np.array(list(map(str, axis)), object) for axis in axes]
 
 
 def _positions(columns: pd.Index, wanted: np.ndarray) -> np.ndarray:

@@ -105,6 +105,11 @@ class Tuning:
     # The most resamples, and the most sweeps that each gets.
     resamples: int = 8
     resample_sweeps: int = 3
+    # A new row gets these sweeps to a mode, and then these Gibbs draws, unless its memberships are
+    # all this near to 0 or 1.
+    greedy_sweeps: int = 4
+    sampled_sweeps: int = 12
+    sure: float = 1e-3
 
 
 TUNING = Tuning()

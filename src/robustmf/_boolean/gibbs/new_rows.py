@@ -10,10 +10,7 @@ from robustmf._boolean.gibbs.bias import Bias, improve
 from robustmf._boolean.gibbs.sampler import line_sums
 from robustmf._boolean.gibbs.sampler_kernels import draw_memberships
 from robustmf._boolean.lines import Groups, group_lines
-
-GREEDY_SWEEPS, SAMPLED_SWEEPS = 4, 12
-# A row whose memberships are all this near to 0 or 1 needs no sampling.
-SURE = 1e-3
+from robustmf._boolean.tuning import TUNING
 
 
 class RowModel(NamedTuple):
@@ -38,11 +35,12 @@ def place_rows(cells: Cells, model: RowModel) -> tuple[np.ndarray, float]:
     rate = np.full(n_rows, expit(model.bias_prior[0]) if model.bias_prior else 0.0)
     member = np.zeros((n_rows, n_patterns), bool)
     likeliest = np.full((1, n_patterns), 0.5, np.float32)
-    for _ in range(GREEDY_SWEEPS):
+    for _ in range(TUNING.greedy_sweeps):
         probability, _ = _sweep(cells, model, likeliest, member, rate)
 
-    uniform = np.random.default_rng(0).random((SAMPLED_SWEEPS, 1, n_patterns), np.float32)
-    sure, evidence = (np.minimum(probability, 1 - probability) < SURE).all(axis=1), 0.0
+    uniform = np.random.default_rng(0).random((TUNING.sampled_sweeps, 1, n_patterns), np.float32)
+    sure = (np.minimum(probability, 1 - probability) < TUNING.sure).all(axis=1)
+    evidence = 0.0
     for chosen, thresholds in ((sure, [likeliest]), (~sure, uniform)):
         if len(rows := np.flatnonzero(chosen)):
             part, start = cells.take(rows), (member[rows], rate[rows])
