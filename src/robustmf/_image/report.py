@@ -59,8 +59,8 @@ def describe_repair(result: RestoredImage, *, masked: bool, color: str | None) -
             f"{marks} ({counted(result.doubtful.sum(), 'pixel')}) may be damage or the picture's "
             f"own, and were left. To remove them, use {advice}."
         )
-    if color and result.inks:
-        doubts.append(f"Any thin detail of the picture's own that is {color} went too.")
+    if result.inks:
+        doubts.append("The picture's own thin details of the same colour may have gone too.")
     if share > _MUCH_REPAIRED:
         doubts.append("Much of the picture is now a guess, so its fine detail cannot be trusted.")
     return Account(found, doubts)

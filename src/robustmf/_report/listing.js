@@ -6,7 +6,8 @@ for (const listing of document.querySelectorAll(".listing")) {
   const rows = [...body.rows], page = Number(listing.dataset.page);
   const words = new Map(rows.map(row => [row, [...row.cells].map(cell => cell.textContent).join("\n").toLowerCase()]));
   const compareText = new Intl.Collator(undefined, {numeric: true}).compare;
-  const LONG_TEXT = 28;  // Characters; a longer cell gets a line of its own in a card.
+  // In a card, a column with more characters than fit a third of a phone gets a line of its own.
+  const long = heads.map((_, i) => rows.some(row => row.cells[i].textContent.trim().length > 14));
   let limit = page;
 
   const sorted = (rows, column, direction) => {
@@ -43,7 +44,7 @@ for (const listing of document.querySelectorAll(".listing")) {
       heads.forEach((head, i) => {
         const cell = row.cells[i];
         cell.dataset.label = head.textContent;
-        cell.className = head.className || (cell.textContent.length > LONG_TEXT ? "long" : "");
+        cell.className = head.className || (long[i] ? "long" : "");
       });
     }
     body.replaceChildren(...shown);
@@ -77,5 +78,6 @@ for (const listing of document.querySelectorAll(".listing")) {
     menu.selectedIndex = Math.max(menu.selectedIndex, 0);
     restart();
   };
+  for (const controls of listing.querySelectorAll(".controls")) controls.hidden = rows.length < 3;
   update();
 }

@@ -1,11 +1,12 @@
 """The Jinja environment, in which all text is escaped unless it is `Markup`."""
 
+import re
 from functools import cache
 from typing import Any
 
 import jinja2
 import numpy as np
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 import robustmf
 
@@ -26,6 +27,11 @@ def counted(count: int | np.integer, noun: str, plural: str = "") -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
+def _prose(text: str) -> Markup:
+    """Sentences in which an option such as --mask is not broken at its hyphens."""
+    return Markup(re.sub(r"(?<!\S)--?[a-z][a-z-]*", r"<code>\g<0></code>", str(escape(text))))
+
+
 def part(name: str, *arguments: Any) -> Markup:
     """Call a macro of parts.html."""
     return Markup(
@@ -44,7 +50,7 @@ def environment() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    templates.filters |= {"readable": readable, "counted": counted}
+    templates.filters |= {"readable": readable, "counted": counted, "prose": _prose}
     templates.globals["version"] = robustmf.__version__
     templates.globals["source"] = lambda name: Markup(loader.get_source(templates, name)[0])
     return templates
