@@ -60,3 +60,12 @@ def test_the_smallest_thing_is_an_event_if_it_goes_somewhere():
     for step in range(30):
         masks[10 + step, 200:204, 100 + 3 * step : 104 + 3 * step] = True
     assert [event[:2] for event in find_events(masks, TIMES)] == [(1, 4)]
+
+
+def test_a_spot_far_smaller_than_the_clips_objects_is_a_speck():
+    masks = np.zeros((60, 100, 200), bool)
+    masks[50:55, 5:10, 5:10] = True
+    assert [event.start for event in find_events(masks, TIMES)] == [5]
+    for step in range(20):
+        masks[step, 40:80, 5 * step : 5 * step + 20] = True
+    assert [event.start for event in find_events(masks, TIMES)] == [0]

@@ -105,6 +105,15 @@ def test_a_recorder_that_repeats_each_picture_loses_no_track(repeats):
     assert find_objects(masks).groupby("track").size().tolist() == [24 * repeats]
 
 
+def test_two_that_pass_a_fixture_in_turn_do_not_share_its_track():
+    masks = np.zeros((200, 120, 200), bool)
+    masks[:, 30:44, :10] = True
+    walk(masks, 30, 100, -3, (14, 16), slice(0, 60))
+    walk(masks, 30, -16, 3, (14, 16), slice(140, 200))
+    lives = find_objects(masks).groupby("track").frame.agg(["min", "max"])
+    np.testing.assert_allclose(lives, [[1, 35], [146, 200]], atol=6)
+
+
 def test_specks_and_shadows_get_no_track():
     masks = walk(empty(), 30, 10, 2, (40, 20))
     walk(masks, 73, 40, 2, (6, 20), slice(15, 50))

@@ -14,6 +14,8 @@ from robustmf._video.objects.verdicts import Verdicts, judge
 _SMALLEST = 1e-4
 # for this many frames on end, or this share in any frame, as a visit does in a time lapse.
 _FEWEST_FRAMES, _LARGE = 3, 5e-3
+# Below that, what has less than this share of the usual tracked object's area is a speck.
+_OF_AN_OBJECT = 0.1
 
 
 class Event(NamedTuple):
@@ -77,6 +79,8 @@ def events_of(
     present = np.bincount(others["frame"], minlength=len(times)) > 0
     spell_of = np.cumsum(~present)  # Frames on end share a number.
     lasting = np.bincount(spell_of, present)[spell_of[others["frame"]]] >= _FEWEST_FRAMES
+    if len(verdicts.objects):
+        lasting &= others["area"] > _OF_AN_OBJECT * np.median(verdicts.objects["area"])
     others = others[lasting | (others["area"] >= _LARGE * height * width)]
     seen = np.concatenate([verdicts.objects, others])
     seen = seen[np.argsort(seen["frame"], kind="stable")]

@@ -38,3 +38,22 @@ def in_fixtures(
         fixed[near] |= overhang <= height * np.where(still[near], TUNING.line_length, 1)
         fixtures.append([round(cell * length) for length in (x, y, x_stop - x, height)])
     return fixed, fixtures
+
+
+def without(sightings: np.ndarray, fixed: np.ndarray) -> np.ndarray:
+    """The sightings that are not `fixed`, with a track cut in two where it stayed in a fixture.
+
+    An object that leaves by a fixture hands its track to it, and the next one may take it on.
+    """
+    order = np.argsort(sightings["track"], kind="stable")
+    rows, left_out = sightings[order[~fixed[order]]], np.cumsum(fixed[order])[~fixed[order]]
+    stayed = np.diff(left_out, prepend=0) > TUNING.patience_frames
+    numbers = np.cumsum(stayed | (np.diff(rows["track"], prepend=-1) != 0))
+    # Each neighbour's own row in the same frame gives its new number.
+    own, neighbour = (
+        rows[name].astype(np.int64) << 32 | rows["frame"] for name in ("track", "beside")
+    )
+    found = np.searchsorted(own, neighbour, "right") - 1
+    rows["beside"] = np.where(rows["track"][found] == rows["beside"], numbers[found], -1)
+    rows["track"] = numbers
+    return rows

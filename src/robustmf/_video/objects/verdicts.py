@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from robustmf._video.objects.fixtures import Rectangle, in_fixtures
+from robustmf._video.objects.fixtures import Rectangle, in_fixtures, without
 from robustmf._video.objects.meetings import untangled
 from robustmf._video.objects.tracker import Tracker
 from robustmf._video.objects.tuning import TUNING
@@ -55,7 +55,7 @@ def judge(tracker: Tracker, min_travel: float) -> Verdicts:
     still = lives.is_still & lives.is_still[_owners(sightings, lives)]
     fixed, fixtures = in_fixtures(sightings, still[lives.track] & lives.alone, shape, frames)
     if fixtures:
-        sightings = sightings[~fixed]
+        sightings = without(sightings, fixed)
         lives = _Lives(sightings, shape, min_travel)
 
     owner = _owners(sightings, lives)
@@ -64,8 +64,10 @@ def judge(tracker: Tracker, min_travel: float) -> Verdicts:
     is_object &= lives.frames * lives.area >= TUNING.fewest_pixels
     wanted = (is_object | (is_object[owner] & lives.rejoins))[lives.track]
     objects = sightings[wanted]
-    objects["track"] = np.cumsum(is_object)[owner][lives.track[wanted]]
-    objects = untangled(_pieced_together(objects))
+    objects["track"] = owner[lives.track[wanted]]
+    objects = _by_frame(untangled(_pieced_together(objects)))
+    _, first, track = np.unique(objects["track"], return_index=True, return_inverse=True)
+    objects["track"] = first.argsort().argsort()[track] + 1
     return Verdicts(_by_frame(objects), sightings[~wanted], fixtures)
 
 
