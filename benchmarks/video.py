@@ -1,8 +1,8 @@
 """Quality and speed of video separation, beside OpenCV's subtractors, on one thread.
 
-    uv run --group bench python benchmarks/video.py [CLIPS] [--copies]
+    uv run --group bench python benchmarks/video.py [CLIPS] [--peers MOG2 GSOC] [--copies]
 
-CLIPS is a folder of .npz files with `frames`, `gt` (0 background, 255 foreground, 128 ignored)
+Under CLIPS, each NAME.mp4 has a NAME.npz with `gt` (0 background, 255 foreground, 128 ignored)
 and `gt_index` (the frames that `gt` labels). Without it, clips are generated.
 """
 
@@ -35,9 +35,10 @@ class Clip(NamedTuple):
 
 def clips(folder: Path | None) -> Iterator[tuple[str, Clip]]:
     if folder:
-        for path in sorted(folder.glob("*.npz")):
-            with np.load(path) as file:
-                yield path.stem, Clip(file["frames"], file["gt"], file["gt_index"])
+        for path in sorted(folder.rglob("*.mp4")):
+            with av.open(path) as video, np.load(path.with_suffix(".npz")) as labels:
+                frames = np.array([f.to_ndarray(format="rgb24") for f in video.decode(video=0)])
+                yield path.stem, Clip(frames, labels["gt"], labels["gt_index"])
         return
     kinds = {"colour": {}, "grey": {"color": False}, "shake": {"shake": 2}, "pan": {"pan": 1}}
     for name, options in kinds.items():
@@ -60,6 +61,8 @@ def frame_by_frame(create: Callable[[], Any]) -> Callable[[np.ndarray], np.ndarr
 METHODS = {
     "separate_video": separated,
     "live": frame_by_frame(robustmf.BackgroundSubtractor),
+}
+PEERS = {
     "MOG2": frame_by_frame(cv2.createBackgroundSubtractorMOG2),
     "KNN": frame_by_frame(cv2.createBackgroundSubtractorKNN),
     "GSOC": frame_by_frame(cv2.bgsegm.createBackgroundSubtractorGSOC),
@@ -105,13 +108,14 @@ COPIES = {
 }
 
 
-def beside_peers(folder: Path | None) -> pd.DataFrame:
-    for options in ({"shake": 2}, {"color": False}):
-        separated(make_video(20, **options).frames)
-    scores, seconds = {}, dict.fromkeys(METHODS, 0.0)
+def beside_peers(folder: Path | None, peers: list[str]) -> pd.DataFrame:
+    methods = METHODS | {name: PEERS[name] for name in peers}
+    for masks_of in METHODS.values():
+        masks_of(make_video(20, 240, 320, shake=2).frames)
+    scores, seconds = {}, dict.fromkeys(methods, 0.0)
     for name, clip in clips(folder):
         scores[name] = {}
-        for method, masks_of in METHODS.items():
+        for method, masks_of in methods.items():
             began = time.process_time()
             masks = masks_of(clip.frames)
             seconds[method] += time.process_time() - began
@@ -145,8 +149,10 @@ if __name__ == "__main__":
     )
     parser.add_argument("clips", type=Path, nargs="?")
     parser.add_argument("--copies", action="store_true", help="score altered copies instead")
+    parser.add_argument("--peers", nargs="*", choices=PEERS, default=["MOG2", "KNN", "GSOC"])
     options = parser.parse_args()
     cv2.setNumThreads(1)
     with threadpool_limits(1):
-        table = (on_copies if options.copies else beside_peers)(options.clips)
+        folder = options.clips
+        table = on_copies(folder) if options.copies else beside_peers(folder, options.peers)
     print(table.round(3).to_string())

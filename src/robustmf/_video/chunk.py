@@ -10,14 +10,24 @@ import numpy as np
 from scipy.special import expit
 
 from robustmf._engine.backends.threads import entry_point
+from robustmf._engine.jit import compiled
 from robustmf._engine.types import Floats, Mask
 from robustmf._files.images import resized
 from robustmf._video.model.filters import Shape, enlarged
 from robustmf._video.model.scene import Judgement, View
 from robustmf._video.tuning import TUNING
 
-# Log-odds are kept in a byte, as so many steps to the unit.
+# The size of the log-odds is kept in a byte, as so many steps to the unit.
 _STEPS = 16
+
+
+@compiled
+def _in_steps(log_odds: np.ndarray) -> np.ndarray:
+    steps = np.empty(log_odds.shape, np.uint8)
+    for i in range(len(steps)):
+        for j in range(steps.shape[1]):
+            steps[i, j] = np.int32(min(abs(log_odds[i, j]) * np.float32(_STEPS), np.float32(255)))
+    return steps
 
 
 class Packed(NamedTuple):
@@ -32,7 +42,7 @@ class Packed(NamedTuple):
     @staticmethod
     def of(judgement: Judgement) -> "Packed":
         mask, log_odds, coordinates = judgement
-        steps = np.minimum(abs(log_odds) * np.float32(_STEPS), np.float32(255)).astype(np.uint8)
+        steps = _in_steps(log_odds)
         covered = np.count_nonzero(mask) > TUNING.unexplained_share * mask.size
         return Packed(np.packbits(mask), (len(mask), mask.shape[1]), steps, coordinates, covered)
 

@@ -12,7 +12,7 @@ from robustmf._files.images import flattened, read_pages
 from robustmf._video.memory import Foresight, Glimpse
 from robustmf._video.options import plain_frame
 from robustmf._video.tuning import TUNING
-from robustmf._video.windows import window_length
+from robustmf._video.windows import window_lengths
 
 # A picture, a picture's file, or the start and end of a span.
 KnownBackground: TypeAlias = ArrayLike | str | PathLike[str] | None
@@ -22,7 +22,7 @@ def foresight_of(
     clip: FrameSource | None, frame: np.ndarray, background: KnownBackground
 ) -> Foresight:
     """`frame` is any frame of the recording, and `clip` all of it if it can be read twice."""
-    long = clip is not None and (clip.length_hint or np.inf) > window_length(frame)
+    long = clip is not None and (clip.length_hint or np.inf) > window_lengths(frame)[1]
     sample = _glimpses(clip, TUNING.scene_sample) if clip and long else []
     if background is None:
         return Foresight(sample)

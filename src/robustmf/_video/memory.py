@@ -86,10 +86,8 @@ class SceneMemory:
 
     def _move(self, warp: np.ndarray | None, canvas: tuple[int, int]) -> None:
         if self._background and warp is not None:
-            self._background, self._detail = (
-                self._background.moved(np.linalg.inv(warp), canvas),
-                None,
-            )
+            self._background = self._background.moved(np.linalg.inv(warp), canvas)
+            self._detail = None
 
     def _fit_shot(
         self, views: list[View], shot: range, canvas: tuple[int, int], foresight: Foresight
@@ -99,7 +97,8 @@ class SceneMemory:
         # Frames on either side of a short shot see most of its canvas too.
         reach = max(len(shot) // 2, TUNING.fewest_frames)
         near = views[max(shot.start - reach, 0) : shot.stop + reach]
-        count = TUNING.window_sample if memory else TUNING.scene_sample
+        alone = not (memory or foresight.sample)
+        count = TUNING.scene_sample if alone else TUNING.window_sample
         sample = [near[t] for t in spread_over(len(near), count)]
         frames, rounds = on_canvas(sample, canvas), 1
         if memory is None:
@@ -137,9 +136,9 @@ class SceneMemory:
             memory = finished(fit_background(on_canvas(views, canvas), None, 0))
             self._detail = detail_of(memory, views, self.levels, None)
             return memory.given(), TUNING.first_rounds
-        views = of_this_scene(foresight.sample)
-        # The more there is from elsewhere, the fewer of this window's frames are needed.
-        views = sample[:: 1 + 2 * len(views) // len(sample)] + views
+        if not (views := of_this_scene(foresight.sample)):
+            return None, TUNING.first_rounds
+        views = sample[:: 1 + len(views) // len(sample)] + views
         frames = on_canvas(views, canvas)
         memory = finished(fit_background(frames, None, TUNING.first_rounds - 1, labeller_of))
         self._detail = detail_of(memory, views, self.levels, None)

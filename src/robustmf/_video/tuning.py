@@ -14,7 +14,7 @@ class Tuning(NamedTuple):
     usual_factor: int = 4  # but by no more than this, which keeps an object of 6 x 6,
     most_pixels: int = 480 * 270  # unless they would be larger than this.
     level_range: float = 4.0  # A scene that gets this much brighter or darker is modelled anew.
-    window_frames: int = 256  # The model is refitted this often, to follow slow change.
+    window_frames: int = 450  # The model is refitted this often, to follow slow change.
     window_bytes: int = 400_000_000  # A window of large frames is shorter, to bound the memory.
     scene_sample: int = 64  # Frames. A place that is clear a tenth of the time shows in six.
     window_sample: int = 24  # Frames that a refit learns from.
@@ -71,7 +71,7 @@ class Tuning(NamedTuple):
     firm_support: float = 0.5  # It is found again, or found far away, only with this much.
     longest_gap: int = 100  # Frames for which a lost key frame is still looked for.
     rigid_frames: int = 6  # Waves change their shape within this many frames; the ground does not.
-    least_move: float = 0.2  # A camera that strays less than this stands still.
+    least_move: float = 0.4  # A camera that strays less than this stands still.
     key_distance: float = 0.12  # A view that has moved this share of the picture is a new key.
     largest_canvas: float = 1.7  # Frames' worth of pixels, and the most that a shot may zoom.
     block_match: float = 0.3  # A block matches if its misfit is under this share of its texture.

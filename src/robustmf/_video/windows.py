@@ -33,19 +33,19 @@ def alike(frames: Iterable[ArrayLike], copy: bool) -> Iterator[np.ndarray]:
         yield frame
 
 
-def window_length(frame: np.ndarray) -> int:
+def window_lengths(frame: np.ndarray) -> tuple[int, int]:
+    """The usual number of frames, and the most that a scene's last window may have."""
     fitting = TUNING.window_bytes // frame.nbytes
-    return min(max(fitting, TUNING.window_sample), TUNING.window_frames)
+    length = min(max(fitting, TUNING.window_sample), TUNING.window_frames)
+    return length, length + length // 4
 
 
 def windows_of(frames: Iterable[np.ndarray]) -> Iterator[Window]:
-    """A scene's last window takes in a short remainder."""
     start = 0
     for scene, numbered in groupby(numbered_by_scene(frames), itemgetter(0)):
         own = map(itemgetter(1), numbered)
         held = [next(own)]
-        length = window_length(held[0])
-        longest = length + length // 4
+        length, longest = window_lengths(held[0])
         while len(held := list(chain(held, islice(own, longest + 1 - len(held))))) > longest:
             window, held = Window(start, scene, held[:length]), held[length:]
             start += length

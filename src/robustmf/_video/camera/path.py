@@ -141,4 +141,4 @@ def block_misfits(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     )
     # Neither a blank block nor a shift too slight to matter gets a vote.
     least = rows * columns * (TUNING.least_noise / 3) ** 2
-    return np.nan_to_num((change + least) / (texture + least), nan=1) + TUNING.least_move**2 / 4
+    return np.nan_to_num((change + least) / (texture + least), nan=1) + TUNING.track_slack**2 / 4

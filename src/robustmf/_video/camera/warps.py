@@ -55,6 +55,13 @@ def moved(warp: np.ndarray, x: float32, y: float32) -> tuple[float32, float32]:
 
 
 @scalar
+def nearest(warp: np.ndarray, row: int, column: int, height: int, width: int) -> tuple[int, int]:
+    """The row and the column, inside a picture, that are closest to where a pixel is taken."""
+    x, y = moved(warp, float32(column), float32(row))
+    return min(max(int(y + 0.5), 0), height - 1), min(max(int(x + 0.5), 0), width - 1)
+
+
+@scalar
 def between(place: float32, size: int, margin: float32) -> tuple[int32, float32]:
     """The pixel before `place` and how far past it that lies; NaN if over `margin` outside."""
     inside = min(place, float32(size - 1)) if place > 0 else float32(0)

@@ -12,7 +12,7 @@ Shape = tuple[int, int]
 
 def flat(array: np.ndarray) -> np.ndarray:
     """A view with each picture as one run of pixels."""
-    return array.reshape(*array.shape[:-2], array.shape[-2] * array.shape[-1])
+    return array.reshape(*array.shape[:-2], -1)
 
 
 def _stack(array: np.ndarray) -> np.ndarray:
@@ -35,17 +35,17 @@ def smoothed(array: np.ndarray, times: int = 1) -> np.ndarray:
     return array
 
 
-def enlarged(array: np.ndarray, shape: Shape) -> np.ndarray:
-    """Interpolate bilinearly, with the pictures' outer edges in line."""
+def enlarged(array: np.ndarray, shape: Shape, factor: int | None = None) -> np.ndarray:
+    """Interpolate bilinearly: by a whole `factor`, or else with the outer edges in line."""
     *lead, height, width = array.shape
     if (height, width) == shape:
         return array
-    rows, columns = neighbours(height, shape[0]), neighbours(width, shape[1])
+    rows, columns = neighbours(height, shape[0], factor), neighbours(width, shape[1], factor)
     return _stretch(_stack(array), *rows, *columns).reshape(*lead, *shape)
 
 
 @lru_cache(64)
-def neighbours(old: int, new: int, factor: int | None = None) -> tuple[np.ndarray, np.ndarray]:
+def neighbours(old: int, new: int, factor: int | None) -> tuple[np.ndarray, np.ndarray]:
     """For each of `new` places, the one of `old` before it and how far past that it lies."""
     place = np.clip((np.arange(new) + 0.5) / (factor or new / old) - 0.5, 0, old - 1)
     before = np.minimum(place.astype(np.uint32), old - 2)

@@ -12,14 +12,13 @@ from robustmf._engine.portable import Array, to_host
 from robustmf._video.model import network
 from robustmf._video.model.features import FEATURES, measure
 from robustmf._video.model.filters import gradient_energy, known, quantile
-from robustmf._video.model.light import at_probes
 from robustmf._video.model.noise import Noise
 from robustmf._video.model.regression import robust_scale
 from robustmf._video.tuning import TUNING
 
 # The log-odds of a pixel that is missing, or in which nothing has changed.
 QUIET = float32(-8)
-_CELL = 4
+_CELL, _STEP, _MOST_EXCESS = 4, 7, TUNING.most_excess
 
 
 class Labeller(NamedTuple):
@@ -57,26 +56,31 @@ class Labeller(NamedTuple):
         excess, gain = _excess(frame[0], expected[0], self.deviation[0]), self.scales[2]
         least = float32(TUNING.least_score * (excess / gain) ** 2)
         rows, columns = _busy_lines(frame, expected, self.deviation, least, TUNING.margin)
-        log_odds = np.full(frame.shape[1:], QUIET)
+        log_odds = np.full(frame.shape[1:], QUIET, float32)
         if len(rows):
             *parts, deviation = (
                 _taken(p, rows, columns) for p in (frame, expected, self.deviation)
             )
-            found = to_host(network.log_odds_of(self.features(*parts, excess * deviation)))
+            found = to_host(network.log_odds_of(self.features(*parts, float32(excess) * deviation)))
             found += TUNING.sensitivity_odds * math.log(gain)
             _put(log_odds, rows, columns, found, frame[0])
         return log_odds
 
 
+@compiled
 def _excess(seen: np.ndarray, expected: np.ndarray, deviation: np.ndarray) -> float32:
     """How far even the best third of a frame is beyond the noise, as a factor on that.
 
     It rises when the whole frame is blurred or the wind gets up, but not for an object.
     """
-    scores = (at_probes(seen) - at_probes(expected)) / at_probes(deviation)
-    # A third of a normal variable's squares are under a fifth, and `robust_scale` starts from one.
-    scale = robust_scale(5 * scores * scores, float32(1 / 3))
-    return float32(min(math.sqrt(scale), TUNING.most_excess))
+    scores = np.empty((len(seen) // _STEP + 1) * (seen.shape[1] // _STEP + 1), float32)
+    count = 0
+    for i in range(len(seen) % _STEP // 2, len(seen), _STEP):
+        for j in range(seen.shape[1] % _STEP // 2, seen.shape[1], _STEP):
+            # A third of a normal variable's squares are under a fifth, and the scale starts at one.
+            scores[count] = 5 * ((seen[i, j] - expected[i, j]) / deviation[i, j]) ** 2
+            count += 1
+    return float32(min(math.sqrt(robust_scale(scores[:count], float32(1 / 3))), _MOST_EXCESS))
 
 
 @compiled
@@ -105,26 +109,34 @@ def _busy_lines(
                     rows[i] = True
                 for j in range(max(left - margin, 0), min(left + _CELL + margin, width)):
                     columns[j] = True
-    return _indexes(rows), _indexes(columns)
+    return _runs(rows), _runs(columns)
 
 
 @compiled
-def _indexes(chosen: np.ndarray) -> np.ndarray:
-    indexes, count = np.empty(len(chosen), np.uint32), 0
+def _runs(chosen: np.ndarray) -> np.ndarray:
+    """For each run of chosen lines: its first line, its first among the chosen, and its length."""
+    runs, count, total = np.zeros((len(chosen), 3), np.uint64), 0, 0
     for index in range(len(chosen)):
-        indexes[count] = index
-        count += chosen[index]
-    return indexes[:count]
+        if chosen[index]:
+            if not (index and chosen[index - 1]):
+                runs[count, 0], runs[count, 1] = index, total
+                count += 1
+            runs[count - 1, 2] += 1
+            total += 1
+    return runs[:count]
 
 
 @compiled
 def _taken(planes: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    out = np.empty((len(planes), len(rows), len(columns)), float32)
+    height, width = int(rows[-1, 1] + rows[-1, 2]), int(columns[-1, 1] + columns[-1, 2])
+    out = np.empty((len(planes), height, width), float32)
     for plane in range(len(planes)):
-        for i in range(len(rows)):
-            source, target = planes[plane, rows[i]], out[plane, i]
-            for j in range(len(columns)):
-                target[j] = source[columns[j]]
+        for top, new_top, count in rows:
+            for i in range(count):
+                for run in range(len(columns)):
+                    left, new_left = columns[run, 0], columns[run, 1]
+                    for j in range(columns[run, 2]):
+                        out[plane, new_top + i, new_left + j] = planes[plane, top + i, left + j]
     return out
 
 
@@ -132,7 +144,10 @@ def _taken(planes: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndar
 def _put(
     out: np.ndarray, rows: np.ndarray, columns: np.ndarray, values: np.ndarray, seen: np.ndarray
 ) -> None:
-    for i in range(len(rows)):
-        for j in range(len(columns)):
-            if not np.isnan(seen[rows[i], columns[j]]):
-                out[rows[i], columns[j]] = values[i, j]
+    for top, new_top, count in rows:
+        for i in range(count):
+            for run in range(len(columns)):
+                left, new_left = columns[run, 0], columns[run, 1]
+                for j in range(columns[run, 2]):
+                    value = values[new_top + i, new_left + j]
+                    out[top + i, left + j] = QUIET if np.isnan(seen[top + i, left + j]) else value

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
 from numpy import float32
 
-from robustmf._engine.jit import compiled
+from robustmf._engine.jit import compiled, scalar
 from robustmf._engine.state import record
 from robustmf._files.images import cast_like, skipping_nan
 from robustmf._video.tuning import TUNING
@@ -17,9 +17,11 @@ SMALLEST_SIDE = 4
 # Grey levels. Wilder values are held here, where their squares stay finite.
 _WILD = 4000
 _SAMPLED_VALUES = 60_000
+_Color = tuple[float32, float32, float32]
 _TO_RGB = np.array([[1, 1, -2 / 3], [1, 0, 4 / 3], [1, -1, -2 / 3]], float32)
 
 
+@cache
 def shrink_factor(height: int, width: int) -> int:
     """How many pixels of a frame's side make one of the working size: 2 at 240p, 4 at 1080p."""
     pixels = height * width
@@ -102,6 +104,20 @@ class Levels(NamedTuple):
         return values[0] if len(values) == 1 else np.stack(list(values), axis=-1)
 
 
+@scalar
+def _opponents(r: float32, g: float32, b: float32, black: float32, gain: float32) -> _Color:
+    """Grey gives exactly no chroma, and swapping red and blue changes only a sign."""
+    brightness = float32(1 / 3) * (r + g + b) - black
+    return gain * brightness, gain * float32(0.5) * (r - b), gain * float32(0.25) * (g + g - r - b)
+
+
+@scalar
+def color_of(pixels: np.ndarray, row: int, column: int, black: float32, gain: float32) -> _Color:
+    channels = pixels.shape[2]
+    r, g = float32(pixels[row, column, 0]), float32(pixels[row, column, channels // 2])
+    return _opponents(r, g, float32(pixels[row, column, channels - 1]), black, gain)
+
+
 @compiled
 def _shrunk_planes(pixels: np.ndarray, factor: int, black: float32, gain: float32) -> np.ndarray:
     height, width, channels = pixels.shape[0] // factor, pixels.shape[1] // factor, pixels.shape[2]
@@ -109,23 +125,28 @@ def _shrunk_planes(pixels: np.ndarray, factor: int, black: float32, gain: float3
     lines, step = pixels.reshape(len(pixels), -1), np.uint64(factor * channels)
     columns, boxes = np.empty(lines.shape[1], float32), np.empty(lines.shape[1], float32)
     green, blue = np.uint64(channels // 2), np.uint64(channels - 1)
-    scale = gain / float32(factor * factor)
+    area = float32(factor * factor)
     for i in range(height):
-        columns[:] = 0
-        for line in lines[i * factor : (i + 1) * factor]:
+        for j in range(len(columns)):
+            columns[j] = lines[i * factor, j]
+        for line in range(i * factor + 1, (i + 1) * factor):
             for j in range(len(columns)):
-                columns[j] += line[j]
+                columns[j] += lines[line, j]
         # Summing at every place vectorises, which summing at every factor-th place would not.
-        boxes[:] = 0
-        for shift in range(factor):
+        sums = columns
+        for shift in range(1, factor):
             shifted = columns[shift * channels :]
-            for j in range(len(shifted)):
-                boxes[j] += shifted[j]
-        brightness, first, second = planes[0, i], planes[1, i], planes[2, i]
+            if shift == 1:
+                for j in range(len(shifted)):
+                    boxes[j] = columns[j] + shifted[j]
+            else:
+                for j in range(len(shifted)):
+                    boxes[j] += shifted[j]
+            sums = boxes
         for j in range(width):
             at = np.uint64(j) * step
-            r, g, b = scale * boxes[at], scale * boxes[at + green], scale * boxes[at + blue]
-            brightness[j] = float32(1 / 3) * (r + g + b) - gain * black
-            first[j] = float32(0.5) * (r - b)
-            second[j] = float32(0.25) * ((g - r) + (g - b))
+            color = _opponents(
+                sums[at], sums[at + green], sums[at + blue], area * black, gain / area
+            )
+            planes[0, i, j], planes[1, i, j], planes[2, i, j] = color
     return planes

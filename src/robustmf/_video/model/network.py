@@ -31,7 +31,13 @@ def log_odds_of(features: Array) -> Array:
     def convolved(inputs: Array, name: str) -> Array:
         kernels = weights[name]
         out = np.empty((len(kernels), *inputs.shape[1:]), float32, like=inputs)
-        _convolve(flat(out), flat(inputs), kernels, weights[name + "_bias"], inputs.shape[2])
+        _convolve(
+            out.reshape(len(out), -1),
+            inputs.reshape(len(inputs), -1),
+            kernels,
+            weights[name + "_bias"],
+            inputs.shape[2],
+        )
         _rectify(out)
         return out
 

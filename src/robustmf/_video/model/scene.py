@@ -8,11 +8,12 @@ import numpy as np
 from robustmf._engine.state import record
 from robustmf._video.camera.warps import shift, warped
 from robustmf._video.model.background import Background
-from robustmf._video.model.detail import copy_detail, outlined, sharpened
+from robustmf._video.model.detail import copy_detail, sharpened
 from robustmf._video.model.filters import enlarged, known_or, smoothed
 from robustmf._video.model.labeller import QUIET, Labeller
 from robustmf._video.model.levels import Levels, as_channels, shrink_factor
 from robustmf._video.model.light import Lighting
+from robustmf._video.model.outline import outlined
 from robustmf._video.tuning import TUNING
 
 
