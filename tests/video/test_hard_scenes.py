@@ -142,10 +142,12 @@ def test_the_camera_may_creep_pan_zoom_and_roll(move):
     assert not found.doubts
 
 
-@pytest.mark.parametrize("night", ["grey", "infrared"])
+@pytest.mark.parametrize("night", ["grey", "half grey", "infrared"])
 def test_night_mode_is_a_new_scene(night):
     frames, truth = empty(120)
-    frames[50:] = 0.6 * room().mean(axis=2, keepdims=True) if night == "grey" else room(seed=1)
+    grey = room().mean(axis=2, keepdims=True)
+    frames[:, :, : 32 * (night == "half grey")] = grey[:, : 32 * (night == "half grey")]
+    frames[50:] = room(seed=1) if night == "infrared" else 0.6 * grey
     for time in range(120):
         truth[time, 20:34, time % 50 :][:, :10] = True
     frames[truth] = 245

@@ -25,7 +25,7 @@ _STEPS = 16
 def _in_steps(log_odds: np.ndarray) -> np.ndarray:
     steps = np.empty(log_odds.shape, np.uint8)
     for i in range(len(steps)):
-        for j in range(steps.shape[1]):
+        for j in range(log_odds.shape[1]):
             steps[i, j] = np.int32(min(abs(log_odds[i, j]) * np.float32(_STEPS), np.float32(255)))
     return steps
 
@@ -43,12 +43,12 @@ class Packed(NamedTuple):
     def of(judgement: Judgement) -> "Packed":
         mask, log_odds, coordinates = judgement
         steps = _in_steps(log_odds)
-        covered = np.count_nonzero(mask) > TUNING.unexplained_share * mask.size
+        covered = bool(np.count_nonzero(mask) > TUNING.unexplained_share * mask.size)
         return Packed(np.packbits(mask), (len(mask), mask.shape[1]), steps, coordinates, covered)
 
     def mask(self, shape: Shape, watched: Mask | None) -> Mask:
-        mask = np.unpackbits(self.bits, count=math.prod(self.shape)).reshape(self.shape)
-        mask = mask.view(bool) if shape == self.shape else resized(255 * mask, shape) > 127
+        ones = np.unpackbits(self.bits, count=math.prod(self.shape)).reshape(self.shape)
+        mask = ones.view(bool) if shape == self.shape else resized(255 * ones, shape) > 127
         return mask if watched is None else mask & watched
 
     def probability(self, shape: Shape, watched: Mask | None) -> Floats:

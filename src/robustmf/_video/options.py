@@ -80,9 +80,8 @@ def watched_region(roi: ArrayLike | None, shape: Shape) -> np.ndarray | None:
 
 def plain_frame(given: ArrayLike, name: str, copy: bool = False) -> np.ndarray:
     """Grey or RGB on the host, in a native type. Alpha is left out."""
-    frame = (
-        to_host(to_device(given)) if is_on_device(given) else np.asarray(nan_where_masked(given))
-    )
+    on_host = to_host(to_device(given)) if is_on_device(given) else np.asanyarray(given)
+    frame = np.asarray(nan_where_masked(on_host))
     if frame.dtype.kind not in "buif":
         raise ValueError(f"frames must hold numbers, not {frame.dtype}")
     if frame.ndim < 2 or frame.shape[2:] not in ((), (1,), (3,), (4,)):

@@ -77,6 +77,7 @@ class Tuning(NamedTuple):
     block_match: float = 0.3  # A block matches if its misfit is under this share of its texture.
     least_blocks: float = 0.08  # The share of blocks that must vote for a move or a scene.
     cut_frames: int = 4  # A new picture must last this long, so that a flash is no cut.
+    color_ratio: float = 5.0  # Colour that falls or rises this many times is a switch of mode.
     cut_contrast: float = 0.15  # Its change, as a share of the picture's own deviation.
 
     # Live

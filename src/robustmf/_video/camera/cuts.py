@@ -10,7 +10,7 @@ import numpy as np
 from robustmf._engine.jit import compiled
 from robustmf._video.tuning import TUNING
 
-LASTS = TUNING.cut_frames
+LASTS, _COLOR_RATIO = TUNING.cut_frames, TUNING.color_ratio
 _CELLS, _DOTS = 10, 3
 
 
@@ -55,38 +55,46 @@ def is_cut(recent: list[np.ndarray]) -> bool:
 
 @compiled
 def _distance(first: np.ndarray, second: np.ndarray) -> tuple[float, float]:
-    """The change that two thirds of the picture exceed, which neither an object nor the exposure
-    moves; and the first picture's own spread, both as shares of the picture's level."""
+    """How far two thumbnails differ, and the first one's own spread, as shares of its level.
+
+    It is the change that two thirds of the picture exceed, with or without a new exposure, so an
+    object does not move it. If only one has colour, it is at least that colour's strength.
+    """
     cells, channels = first.shape
-    sums, count = np.zeros(2), 0
+    first_sum = second_sum = count = 0.0
     for cell in range(cells):
         for c in range(channels):
             if not np.isnan(first[cell, c] + second[cell, c]):
-                sums[0] += abs(first[cell, c])
-                sums[1] += abs(second[cell, c])
+                first_sum += abs(first[cell, c])
+                second_sum += abs(second[cell, c])
                 count += 1
-    if not (sums[0] and sums[1]):
-        return 1.0 * (sums[0] != sums[1]), 0.0
-    gain, other_gain = count / sums[0], count / sums[1]
-    plain, relit, spread = np.zeros(cells), np.zeros(cells), 0.0
+    if not (first_sum and second_sum):
+        return 1.0 * (first_sum != second_sum), 0.0
+    gain, other_gain = count / first_sum, count / second_sum
+    changes, colors, spread = np.zeros((2, cells)), np.zeros((2, cells)), 0.0
     for cell in range(cells):
         for c in range(channels):
-            a, b = gain * first[cell, c], second[cell, c]
+            a, b = first[cell, c], second[cell, c]
             if not np.isnan(a + b):
-                plain[cell] += abs(a - gain * b) / channels
-                relit[cell] += abs(a - other_gain * b) / channels
-                spread += abs(abs(a) - 1) / count
-    return min(_third(plain), _third(relit)), spread
+                changes[0, cell] += gain * abs(a - b) / channels
+                changes[1, cell] += abs(gain * a - other_gain * b) / channels
+                colors[0, cell] += gain * abs(a - first[cell, channels // 2])
+                colors[1, cell] += other_gain * abs(b - second[cell, channels // 2])
+                spread += abs(gain * abs(a) - 1) / count
+    change = min(_ranked(changes[0], cells // 3), _ranked(changes[1], cells // 3))
+    one, other = _ranked(colors[0], 2 * cells // 3), _ranked(colors[1], 2 * cells // 3)
+    is_switch = max(one, other) > _COLOR_RATIO * min(one, other)
+    return max(change, is_switch * abs(one - other)), spread
 
 
 @compiled
-def _third(values: np.ndarray) -> float:
-    """The value a third of the way up. Sorting takes seconds to compile."""
+def _ranked(values: np.ndarray, rank: int) -> float:
+    """`np.sort(values)[rank]`, which would take seconds to compile."""
     for value in values:
         below = equal = 0
-        for other in values:
-            below += other < value
-            equal += other == value
-        if below <= len(values) // 3 < below + equal:
+        for index in range(len(values)):
+            below += values[index] < value
+            equal += values[index] == value
+        if below <= rank < below + equal:
             return value
     return 0.0

@@ -15,7 +15,7 @@ from robustmf._video.camera.warps import bilinear, magnified, nearest
 from robustmf._video.model.filters import enlarged, known, neighbours
 from robustmf._video.model.levels import Levels, color_of, shrink_factor
 
-_STILL = np.eye(3, dtype=float32)
+_STILL, _MOST = np.eye(3, dtype=float32), float32(127)
 
 
 class Enlargement(NamedTuple):
@@ -83,7 +83,7 @@ def _copy(
                 for plane in range(3):
                     at = uint32((plane * height + rows[y]) * width + columns[x])
                     rest = color[plane] - bilinear(flat, at, uint32(width), along[x], down[y])
-                    detail[plane, i, j] = np.rint(min(max(known(rest), -127), 127))
+                    detail[plane, i, j] = np.rint(min(max(known(rest), -_MOST), _MOST))
 
 
 @compiled

@@ -66,7 +66,7 @@ def quantile(values: np.ndarray, share: float) -> np.ndarray:
     return np.take_along_axis(ordered, np.rint(share * last).astype(int), -1)[..., 0]
 
 
-def known_or(values: np.ndarray, otherwise: float | np.ndarray) -> np.ndarray:
+def known_or(values: np.ndarray, otherwise: float | float32 | np.ndarray) -> np.ndarray:
     return np.where(np.isnan(values), otherwise, values)
 
 

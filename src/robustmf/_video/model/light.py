@@ -96,7 +96,7 @@ def _project(
     change = np.empty(design.shape[1:], float32)
     for t in range(len(readings)):
         for plane in range(3):
-            for j in range(change.shape[1]):
+            for j in range(len(precision)):
                 change[plane, j] = readings[t, plane, j] - design[0, plane, j]
         estimate = coordinates[t]
         estimate[0] = _likeliest_gain(readings[t], design[0], precision, prior[0]) - 1
@@ -104,7 +104,7 @@ def _project(
             reweighted_step(estimate, design, change, precision, prior, _SHARE)
         for k in range(len(design)):
             for plane in range(3):
-                for j in range(change.shape[1]):
+                for j in range(len(precision)):
                     change[plane, j] -= estimate[k] * design[k, plane, j]
         if _votes(change, change, float32(0), precision) < _SHARE / 2 * len(precision):
             estimate[:] = 0  # Too little of the scene shows to say how it is lit.

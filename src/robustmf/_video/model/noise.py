@@ -106,6 +106,6 @@ def _capped_sums(squares: np.ndarray, weights: np.ndarray, limits: np.ndarray) -
     sums = np.zeros(limits.shape, float32)
     for t in range(len(squares)):
         for kind in range(2):
-            for j in range(sums.shape[1]):
+            for j in range(limits.shape[1]):
                 sums[kind, j] += weights[t, j] * min(known(squares[t, kind, j]), limits[kind, j])
     return sums

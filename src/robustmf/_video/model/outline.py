@@ -103,7 +103,7 @@ def _outline(
             c, d = _limited(log_odds[row + 1, column]), _limited(log_odds[row + 1, column + 1])
             for i in range(top, bottom):
                 for j in range(left, right):
-                    v, u = int32(i), int32(j)
+                    v, u = int(int32(i)), int(int32(j))
                     above, below, before, past = int32(row), down[i], int32(column), along[j]
                     if not is_still or v >= detail.shape[1] or u >= detail.shape[2]:
                         v, u = nearest(warp, i, j, detail.shape[1], detail.shape[2])

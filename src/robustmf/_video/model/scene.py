@@ -75,7 +75,7 @@ class Scene(NamedTuple):
         usual, noise = warped(np.r_[expected, self.labeller.deviation[:1]], unwarp, shape)
         brightest = usual - np.maximum(noise, TUNING.distinct * TUNING.light_slack * usual)
         dimmed = (view.planes[0] < brightest) & (view.planes[0] > darkest * usual)
-        return (enlarged(smoothed(dimmed), self.shape[:2]) > 1 / 2) & ~found.mask
+        return (enlarged(smoothed(dimmed), found.mask.shape) > 1 / 2) & ~found.mask
 
     def background(self, view: View, coordinates: np.ndarray, small: bool = False) -> np.ndarray:
         """The frame without its foreground, in its own type; `small` is at the working size."""
@@ -96,7 +96,7 @@ def detail_of(
 ) -> np.ndarray:
     """Each place's fine detail, from the frame that shows it best. Hidden places keep theirs."""
     whole = [view for view in views if view.frame is not None]
-    factor, canvas = shrink_factor(*np.shape(whole[0].frame)[:2]), background.basis.shape[2:]
+    factor, canvas = shrink_factor(*np.asarray(whole[0].frame).shape[:2]), background.basis.shape[2:]
     shape = 3, factor * canvas[0], factor * canvas[1]
     detail = np.zeros(shape, np.int8) if earlier is None else earlier.copy()
     if factor == 1:

@@ -51,7 +51,7 @@ def likeliest_picture(frames: np.ndarray) -> Steps[Candidate]:
     is_other = from_best > TUNING.distinct
     others = np.where(is_other, recurrence + 3 * np.log(np.where(is_other, from_best, 1)), -np.inf)
     rival, _ = _around_best(frames, distances, others)
-    offered = enlarged(is_other.any(axis=0), frames.shape[2:]) > 0.5
+    offered = enlarged(np.asarray(is_other.any(axis=0)), frames.shape[2:]) > 0.5
     offered &= rival.mismatch < 2 * TUNING.distinct * best.mismatch
     return better_of(best, rival._replace(picture=np.where(offered, rival.picture, np.nan)))
 
