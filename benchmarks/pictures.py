@@ -86,7 +86,8 @@ def sound_pictures(folder, rng):
     for make in (cases.scan, cases.slide, cases.drawing, cases.night_sky, cases.chart):
         for index in range(15):
             yield f"generated {make.__name__}", index, make(rng)
-    for path in list(cases.figures(folder, fitting=False))[::2]:
+    # The other half of these served to choose a threshold.
+    for path in list(cases.figures(folder, fitting=False))[1::2]:
         yield "figures of OpenCV's manual", path.name, cases.load(path)
 
 

@@ -16,8 +16,10 @@ class MarksTuning(NamedTuple):
     few: int = 35
     # Pixels: shorter marks are dots, which cannot show that an ink is drawn: they may be stars.
     shortest: int = 5
-    # Log-odds that so many pixels must reach before an ink is removed. Set by cross-validation,
-    # high enough that sound pictures hardly ever do.
+    # Nor can a word with this share of its ground perfectly flat, as no camera leaves it.
+    flat_ground: float = 0.5
+    # Log-odds that so many pixels must reach before an ink is removed. Chosen by
+    # cross-validation: higher loses real text quickly, lower takes more highlights for it.
     sure: float = 3.0
     # Log-odds from which an ink that is left alone is shown as doubtful.
     doubtful: float = -1.0

@@ -53,8 +53,8 @@ def _start_quickly() -> None:
     # Every model holds BLAS to one thread, but OpenBLAS's idle threads spin when it loads.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Imports make some 200,000 lasting objects, which the collector would search again and again,
-    # and once more on the way out.
-    gc.set_threshold(20_000)
+    # and once more on the way out. The runs themselves leave hardly any cycles.
+    gc.set_threshold(200_000)
     atexit.register(gc.freeze)
 
 

@@ -45,6 +45,7 @@ def find_overlays(pixels: np.ndarray) -> list[Overlay]:
         if sizes[log_odds > MARKS.doubtful].sum() < MARKS.few:
             continue
         telling = (log_odds > MARKS.sure) & (table["long"] >= np.log(MARKS.shortest))
+        telling &= table["flat, over the word"] < MARKS.flat_ground
         marks = np.r_[False, log_odds > MARKS.likely][strokes.labels]
         sure = sizes[telling].sum() >= MARKS.few
         overlays.append(Overlay(ink, _extent(pixels, strokes, marks), sure))
