@@ -80,7 +80,7 @@ def test_a_round_trip_loses_nothing(name, tmp_path):
     loaded = robustmf.load(tmp_path / "model")
     assert [path.name for path in tmp_path.iterdir()] == ["model"]
     assert loaded.get_params() == model.get_params()
-    assert loaded.history_ == model.history_
+    assert getattr(loaded, "history_", None) == getattr(model, "history_", None)
     assert list(loaded.feature_names_in_) == list(model.feature_names_in_)
     found = results(loaded, new)
     for key, array in results(model, new).items():

@@ -41,6 +41,12 @@ def on_cluster(X: Any) -> Any:
 
     X is a NumPy array, a Zarr array or a memory map. The workers read the last two for
     themselves, a chunk at a time, so they must see the files under the same path.
+
+    Examples
+    --------
+    >>> np.save("X.npy", np.ones((1000, 20)))
+    >>> robustmf.on_cluster(np.load("X.npy", mmap_mode="r")).shape
+    (1000, 20)
     """
     dask_array = require("dask.array", "dask")
     if isinstance(X, dask_array.Array):
