@@ -43,7 +43,8 @@ def fitted(name):
 
 def results(model, new):
     """All that a user can get from a model: its public arrays, and its answers for new rows."""
-    found = {"transform": model.transform(labelled(new)), "score": model.score(labelled(new))}
+    methods = [name for name in ("transform", "score", "score_samples") if hasattr(model, name)]
+    found = {name: getattr(model, name)(labelled(new)) for name in methods}
     if hasattr(model, "decompose"):
         found |= model.decompose(labelled(new))._asdict()
     else:
@@ -53,7 +54,7 @@ def results(model, new):
     for name in dir(model):
         if name.endswith("_") and not name.startswith("_"):
             found[name] = getattr(model, name, None)
-    arrays = {name: np.asarray(value) for name, value in found.items()}
+    arrays = {name: np.asarray(v) for name, v in found.items() if not isinstance(v, dict)}
     return {name: array for name, array in arrays.items() if array.dtype.kind in "biuf"}
 
 
