@@ -67,9 +67,9 @@ class Tuning:
     batch_merit: float = 0.1
     # The share of the way to their mean that biases are moved, to show what they have absorbed.
     flattening: float = 0.7
-    # Past this many listed cells, neither long shots nor a flatter bias are tried: a pattern that
-    # is wide enough for the bias to absorb part of it stands out all the same.
-    speculative_cells: float = 2e6
+    # Past this many listed cells, trials are dear and patterns are seldom marginal. The search is
+    # then half as patient, and takes no long shots.
+    ample_cells: float = 2e6
 
     # The other moves.
 

@@ -52,7 +52,7 @@ def draws(cells: Cells, state: State, most: int, rng: np.random.Generator) -> It
     # About the largest share of a pattern's rows, or of its columns, that a sweep would redraw.
     shares = [(p * (1 - p)).sum(axis=0) / np.maximum(p.sum(axis=0), 1) for p in state.probability]
     wanted, affordable = 4000 * np.max(shares, initial=0), TUNING.draw_cells / (cells.n_listed + 1)
-    count = min(max(int(min(wanted, affordable)), 2), most)
+    count = min(max(int(min(wanted, affordable)), 1), most)
     yield state
     for done in range(1, count):
         state = step(cells, state, drawn(rng))

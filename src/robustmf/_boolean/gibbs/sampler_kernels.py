@@ -99,9 +99,10 @@ def draw_memberships(
                     now = base[first[g]] + slope[first[g]] * rate
                     without_first = base[second[g]] + slope[second[g]] * rate
                     ratio[first[g]] *= now / without_first
+                    inverse = 1 / now
                     for at in range(crossing.pattern_start[g], crossing.pattern_start[g + 1]):
                         p = crossing.patterns[at]
-                        ratio[p] *= max((base[p] + slope[p] * rate) / now, 1.0)
+                        ratio[p] *= max((base[p] + slope[p] * rate) * inverse, 1.0)
                         listed[p] += implied
                         if ratio[p] > HUGE:
                             odds[p] += math.log(ratio[p])

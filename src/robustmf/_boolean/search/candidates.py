@@ -40,7 +40,7 @@ class Proposer:
         # The rows, columns and dropout of each candidate that was taken.
         self.taken: list[tuple[np.ndarray, np.ndarray, float]] = []
         self.best_merit = 0.0
-        self.speculates = cells.n_listed < TUNING.speculative_cells
+        self.is_ample = cells.n_listed > TUNING.ample_cells
 
     def proposal(self) -> Iterator[State]:
         """The state with the candidates that were taken, if there are any."""
@@ -75,9 +75,9 @@ class Proposer:
                 if candidate.merit > max(1, TUNING.batch_merit * self.best_merit):
                     self.take(candidate)
                     failures = 0
-                elif candidate.merit > TUNING.promising and self.speculates and not self.taken:
+                elif candidate.merit > TUNING.promising and not (self.is_ample or self.taken):
                     misses.append(candidate)
-            if failures >= TUNING.patience:
+            if failures >= TUNING.patience / (1 + self.is_ample):
                 break
         if not self.taken:
             for miss in sorted(misses, key=lambda miss: -miss.merit)[: TUNING.long_shots]:
@@ -104,7 +104,7 @@ class Proposer:
             failures = 0 if grown.merit > 1 else failures + 1
             if grown.merit > TUNING.promising:
                 self.take(grown)
-            elif self.speculates:  # Popular items gain little until their bias has been lowered.
+            elif not self.is_ample:  # Popular items gain little until their bias has been lowered.
                 self.take(grown._replace(weight=weight, dropout=SOLID))
             if failures >= TUNING.pair_patience:
                 break

@@ -28,7 +28,8 @@ class Moves:
         while 2 * proposer.take_along(profiles, TUNING.high_cut) > TUNING.rank:
             profiles = proposer.profiles(self.rng)
         yield from proposer.proposal()
-        if state.model.fit_bias and proposer.speculates:
+        # In long lines, what the bias leaves of a pattern is enough to find it by.
+        if state.model.fit_bias and (self.has_baskets or not proposer.is_ample):
             proposer = Proposer(self.cells, _flattened(state, TUNING.flattening))
             proposer.take_along(profiles[: TUNING.tries], TUNING.low_cut)
             yield from proposer.proposal()
@@ -78,7 +79,7 @@ class Moves:
         patchiness = state.size[0] * state.size[1] * state.dropout[:-1] ** 3
         patchiest = np.argsort(-patchiness, kind="stable")[:, None]
         whole = None
-        for (k,) in self._untried("split", state, patchiest, 2 * TUNING.tries):
+        for (k,) in self._untried("split", state, patchiest):
             block, whole = [m[:, k] for m in state.member], whole or Proposer(self.cells, state)
             rest, dropout = Proposer(self.cells, state.without([k])), state.dropout[k]
             unsplit = rest.refine([1.0 * inside for inside in block], dropout)
@@ -93,11 +94,9 @@ class Moves:
             if min(gain / max(cost, 1), second.merit) > TUNING.promising:
                 yield from rest.proposal()
 
-    def _untried(
-        self, move: str, state: State, choices: np.ndarray, count: int = 0
-    ) -> Iterator[list[int]]:
+    def _untried(self, move: str, state: State, choices: np.ndarray) -> Iterator[list[int]]:
         """Of the first few choices of patterns, those that the move has not met at this size."""
-        for patterns in choices[: count or TUNING.tries].tolist():
+        for patterns in choices[: TUNING.tries].tolist():
             sizes = (np.round(4 * np.log1p(size[patterns])) for size in state.size)
             key = move, *sorted(zip(state.label[patterns], *sizes, strict=True))
             if key not in self._tried:
