@@ -31,6 +31,12 @@ def make_boolean(
 
     A row or column joins each pattern with chance `density`, and has a bias drawn uniformly from
     the range `bias`. The background sets a cell with the product of its two biases.
+
+    Examples
+    --------
+    >>> data = robustmf.datasets.make_boolean(50, 20, 2, random_state=0)
+    >>> data.matrix.shape, data.components.shape
+    ((50, 20), (2, 20))
     """
     if not all(0 <= chance <= 1 for chance in (density, *bias, flip, missing)):
         raise ValueError("density, bias, flip and missing are chances, from 0 to 1")
