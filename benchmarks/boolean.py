@@ -169,7 +169,9 @@ def best_f(wanted: np.ndarray, found: np.ndarray) -> float:
 
 def real_data(options: argparse.Namespace) -> Iterator[tuple[str, np.ndarray, Any]]:
     """Each file's name, its matrix with NaN for missing, and its rows' labels or None."""
-    for path in sorted(options.data.glob(f"*{options.only}*.npz")) if options.data else []:
+    for path in sorted(options.data.glob("*.npz")) if options.data else []:
+        if options.only not in path.stem:
+            continue
         with np.load(path) as file:
             matrix = np.where(file["matrix"] > 1, np.nan, file["matrix"])
             yield path.stem, matrix, file.get("row_labels")

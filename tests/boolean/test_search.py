@@ -78,6 +78,11 @@ def test_babf_needs_its_bias():
     assert wrong_share(BABF(3, fit_bias=False).fit(clean.matrix), clean) < 0.05
 
 
+def test_noise_makes_no_pattern_where_little_is_observed():
+    data = make_boolean(1000, 1000, 5, missing=0.95, random_state=0)
+    assert BooleanMF().fit(data.matrix).n_components_ == 5
+
+
 def test_items_bought_together_are_found_in_short_baskets():
     rng = np.random.default_rng(7)
     baskets = rng.random((8000, 300)) < np.outer(rng.uniform(0.02, 0.1, 8000), rng.random(300) ** 3)

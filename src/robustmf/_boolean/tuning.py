@@ -14,8 +14,9 @@ class Tuning:
     cells_per_nat: float = 20.0
     # Evidence taken at one mode falls short of the sum over the nearby ones, the more so the more
     # both sides are in doubt. This share of the geometric mean of the two sides' naming costs is
-    # given back for that; at 0.4, noise begins to pass.
+    # given back for that, up to so many nats. With more, blocks of noise begin to pass.
     rebate: float = 0.3
+    most_rebate: float = 60.0
     # While a given number of patterns is not reached, naming may cost this share plus these nats.
     # The fee keeps out the small blocks that noise makes.
     lenient_price: float = 0.65

@@ -46,7 +46,8 @@ class Model(NamedTuple):
 
     def cost(self, rows: Any, columns: Any) -> Any:
         """What a pattern must gain, given the nats that name its rows and its columns."""
-        naming = rows + columns - TUNING.rebate * np.maximum(rows * columns, 0) ** 0.5
+        rebate = TUNING.rebate * np.maximum(rows * columns, 0) ** 0.5
+        naming = rows + columns - np.minimum(rebate, TUNING.most_rebate)
         if self.lenient:
             naming = np.minimum(
                 naming, TUNING.lenient_price * (rows + columns) + TUNING.lenient_fee
