@@ -181,6 +181,9 @@ def test_a_known_background_shows_what_is_there_all_the_time(clip, tmp_path, mon
     path = encode(tmp_path / "stays.mkv", frames, "ffv1", "bgr0")
     run("video", path, "-o", "out", "--start", "0.4", "--background", known, "--no-preview")
     assert f_measure(decode("out/mask.mkv")[0], frames[10:, ..., 0] == 250) > 0.9
+    report = (tmp_path / "out/report.html").read_text()
+    assert "lasts the whole 0:01" in report
+    assert "1 track lasts from the first frame to the last" in report
 
 
 def test_a_hidden_view_is_named_in_the_output_the_summary_and_the_report(clip, tmp_path):

@@ -84,7 +84,7 @@ def export(clip: FrameSource, folder: Path, request: Request, **options: Any) ->
             if "preview.mp4" in request.outputs:
                 video = stack.enter_context(browser_video(draft, clip.rate, effort="draft"))
                 wanted.append(Draft(video, thumbnails).add)
-            writers = [stack.enter_context(write_behind(each, 4)) for each in wanted]
+            writers = [stack.enter_context(write_behind(each, 2)) for each in wanted]
             _stream(clip, chain([first], chunks), writers)
         stills.close()
 

@@ -39,7 +39,7 @@ class Draft:
             if chunk.moving or wanted != self._shown:
                 self._shown = wanted
                 self._background = self._small.background(chunk, index)
-            frame, mask = self._small.picture(chunk.frame_of(index)), chunk.mask[index]
+            frame, mask = self._small.frame(chunk, index), chunk.mask[index]
             panels = frame, self._background, marked(frame, self._small.mask(mask))
             self._write(np.hstack(panels), seconds)
 

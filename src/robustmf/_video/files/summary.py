@@ -14,6 +14,7 @@ def summarise(result: Export, settings: dict[str, Any]) -> dict[str, Any]:
     times = np.array(clip.times)
     ends = frame_ends(times)
     height, width = clip.shape[:2]
+    throughout = result.tracks["frames"] == len(times)
     tested = [fit["converged"] for fit in digest.fits if fit["converged"] is not None]
     return {
         "robustmf_version": robustmf.__version__,
@@ -31,6 +32,7 @@ def summarise(result: Export, settings: dict[str, Any]) -> dict[str, Any]:
         "foreground_share": np.mean(result.areas) / (height * width),
         "events": len(result.events),
         "tracks": len(result.tracks["track"]),
+        "tracks_throughout": int(np.sum(throughout)),
         "fixtures": result.verdicts.fixtures,
         "doubts": [
             {"start": round(times[first], 6), "end": round(ends[stop - 1], 6), "why": why}

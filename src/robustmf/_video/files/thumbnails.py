@@ -21,6 +21,10 @@ class Thumbnails:
         self.size = height // self.factor, width // self.factor
         self.display = Display(sample[:, :: self.factor, :: self.factor])
 
+    def frame(self, chunk: Chunk, index: int) -> np.ndarray:
+        # From 1080p up, the model's own small frames are as fine as these.
+        return self.picture(chunk.frame_of(index, small=self.factor >= 4))
+
     def background(self, chunk: Chunk, index: int) -> np.ndarray:
         return self.picture(chunk.background_of(index, small=self.factor > 1))
 

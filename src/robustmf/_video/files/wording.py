@@ -21,17 +21,26 @@ def finding(summary: Mapping[str, Any], events: Sequence[Event]) -> list[str]:
     length = clock(summary["end"] - summary["start"])
     if not events:
         return [f"There was no event in {length} of video."]
+    objects = counted(summary["tracks"], "tracked object")
+    if (round(events[0].start, 6), round(events[0].end, 6)) == (summary["start"], summary["end"]):
+        return [f"One event, with {objects}, lasts the whole {length}."]
     active = clock(sum(event.end - event.start for event in events))
     first = "It begins" if len(events) == 1 else "The first begins"
     return [
-        f"{counted(len(events), 'event')}, with {counted(summary['tracks'], 'tracked object')}, "
+        f"{counted(len(events), 'event')}, with {objects}, "
         f"{'takes' if len(events) == 1 else 'take'} up {active} of {length}.",
         f"{first} at {clock(events[0].start)}.",
     ]
 
 
 def doubts(summary: Mapping[str, Any]) -> list[str]:
-    return unexplained(summary) + [f"{note}." for note in summary["notes"]]
+    sentences = unexplained(summary) + [f"{note}." for note in summary["notes"]]
+    if count := summary["tracks_throughout"]:
+        sentences.append(
+            f"{counted(count, 'track lasts', 'tracks last')} from the first frame to the last. If "
+            "the background shows something that has left, --background can give the empty scene."
+        )
+    return sentences
 
 
 def unexplained(summary: Mapping[str, Any]) -> list[str]:
