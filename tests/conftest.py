@@ -26,14 +26,3 @@ def run():
         return result.stdout
 
     return invoke
-
-
-@pytest.fixture
-def no_pictures(monkeypatch):
-    """Drawing takes most of a small run's time, and few tests look at it."""
-    from robustmf._boolean import report as boolean
-    from robustmf._report import page
-    from robustmf._table import report as table
-
-    for module in (boolean, page, table):
-        monkeypatch.setattr(module, "figure_uri", lambda *_: "data:,", raising=False)

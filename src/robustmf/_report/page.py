@@ -1,8 +1,6 @@
 """The frame of every report: one page that needs no network and no other file."""
 
-import base64
-import io
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,7 +10,6 @@ from markupsafe import Markup
 from numpy.typing import ArrayLike
 
 from robustmf._report.charts import timeline
-from robustmf._report.pictures import picture_uri as picture_uri
 from robustmf._report.templates import environment
 
 
@@ -58,12 +55,11 @@ def write_page(
     template: str,
     *,
     title: str,
-    found: Sequence[str] = (),
+    found: Sequence[str],
     changed: Sequence[str] = (),
     doubts: Sequence[str] = (),
     facts: Mapping[str, Any],
     fit: Fit | None,
-    notes: Sequence[str] = (),
     **context: Any,
 ) -> None:
     """Fill a template that extends page.html.
@@ -73,17 +69,6 @@ def write_page(
     """
     if fit and fit.converged is not None and not fit.converged:
         doubts = [*doubts, f"{fit.outcome()} A longer fit could give other results."]
-    opening = {"title": title, "found": found, "changed": [*changed, *notes], "doubts": doubts}
+    opening = {"title": title, "found": found, "changed": changed, "doubts": doubts}
     text = environment().get_template(template).render(opening, facts=facts, fit=fit, **context)
     path.write_text(text, encoding="utf-8", errors="replace")
-
-
-def figure_uri(draw: Callable[..., Any], size: tuple[float, float] = (9, 3)) -> str:
-    """Call `draw(ax=...)` on a figure of `size` inches, and return a PNG for an img's src."""
-    from matplotlib.figure import Figure
-
-    figure = Figure(size, dpi=130, layout="constrained")
-    draw(ax=figure.add_subplot())
-    content = io.BytesIO()
-    figure.savefig(content, format="png", dpi=figure.dpi, metadata={"Software": None})
-    return f"data:image/png;base64,{base64.b64encode(content.getvalue()).decode()}"

@@ -1,4 +1,4 @@
-"""The report's pictures. Each function draws on `ax`, or on a new figure, and returns the axes."""
+"""Matplotlib plots of results. Each draws on `ax`, or on a new figure, and returns the axes."""
 
 from robustmf.plot.boolean import bias as bias
 from robustmf.plot.boolean import pattern_matrix as pattern_matrix
