@@ -97,7 +97,10 @@ class Ensemble(NamedTuple):
             else:
                 log_rest = np.log(given.variance[own]) * (shown[:d] / 2) - np.log(room) * (dof / 2)
                 weight = _softmax(log_rest + log_prior[own, None])
-                density, mean = _mean(weight, density), _mean(weight, residual)
+                density = _mean(weight, density)
+                # Squared weights lean to the likeliest group, and so come nearer to the median.
+                leaning = np.square(weight)
+                mean = _mean(leaning, residual) / leaning.sum(axis=0)
                 spread = _mean(weight, variance + np.square(residual - mean))
 
             level_weight = _softmax(log_joint[own, None] - log_levels[own])[:, self.categories]

@@ -140,7 +140,7 @@ def _doubtful_levels(ensemble: Ensemble, cells: Cells, hidden: np.ndarray) -> np
 
 
 def _is_settled(ensemble: Ensemble, cells: Cells, given: np.ndarray) -> np.ndarray:
-    """Whether each category is all but certain, with `given` the probability of each cell's level."""
+    """Whether each category is all but certain. `given` is the probability of each cell's level."""
     seen = ~cells.missing[len(cells.x) :]
     by_guessing = ((1 - ensemble.level_shares[cells.levels]) * seen).sum(axis=1)
     return ((given < 0.5) & seen).sum(axis=1) < TUNING.settled * by_guessing

@@ -158,7 +158,7 @@ def _gaussians(
     size, mean, scatter = _scatter(moments)
     n_rows = size.sum(axis=-1, keepdims=True)
     pooled = scatter.sum(axis=-3, keepdims=True) / n_rows[..., None, None]
-    pull = TUNING.pooling + len(unseen)
+    pull = TUNING.pooling + TUNING.pooling_per_column * len(unseen)
     covariance = (scatter + pull * pooled) / (size + pull)[..., None, None] + unseen
     diagonal(covariance)[...] += added
     log_height = np.log(size / n_rows) - np.linalg.slogdet(covariance)[1] / 2

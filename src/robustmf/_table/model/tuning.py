@@ -13,10 +13,10 @@ class Tuning:
     # The view and the number of groups of each mixture. Few groups suit straight relations, and
     # many suit curves and point masses.
     mixtures: tuple[tuple[int, int], ...] = (
-        (LINEAR, 1), (POWER, 1), (LINEAR, 4), (POWER, 9), (SCORES, 3), (SCORES, 16),
+        (LINEAR, 1), (POWER, 1), (LINEAR, 4), (POWER, 4), (POWER, 13), (SCORES, 6), (SCORES, 22),
     )  # fmt: skip
-    # A row is judged by groups that were fitted without its fold. More folds gained nothing.
-    folds: int = 5
+    # A row is judged by groups that were fitted without its fold. More folds gain little.
+    folds: int = 8
     # A mixture is left out if its groups would have fewer rows than this on average,
     rows_per_group: int = 12
     # or if groups times columns would pass this, since a group costs the columns cubed.
@@ -49,7 +49,7 @@ class Tuning:
     first_inflation: float = 0.8
     # Steps of k-means and then of EM that place the groups.
     k_means_steps: int = 4
-    em_steps: int = 3
+    em_steps: int = 5
     # Normal scores. A cell that is further out in its own column starts hidden.
     wild: float = 3.5
     # A cell whose probability of being a fault is above this is hidden from the next fit.
@@ -65,9 +65,10 @@ class Tuning:
     suspect: float = 0.1
 
     # Each variance is raised by this, times columns over rows, times what the others leave of it.
-    ridge: float = 2.0
-    # Rows. A group's covariance is pulled to the pooled one by this many, and one for each column.
+    ridge: float = 0.7
+    # Rows. A group's covariance is pulled to the pooled one by this many, and more for each column.
     pooling: float = 5.0
+    pooling_per_column: float = 0.3
     # In a view's units, squared: the least variance that float32 precisions can bear.
     least_variance: float = 1e-5
     # Degrees of freedom of a row about its group: some rows are noisier in every cell.
