@@ -117,7 +117,7 @@ def test_codes_are_counted_once(run, saved, tmp_path):
     said = run("table", saved(frame.to_csv(index=False)), "-o", tmp_path)
     assert "Cells flagged: 123, of which 120 " in said
     assert summary(tmp_path)["flagged_cells"] == len(flagged(tmp_path)) == 123
-    assert "Cells flagged: 123, " in (tmp_path / "report.html").read_text()
+    assert "123 of 2,098 cells are flagged, 120 for" in (tmp_path / "report.html").read_text()
 
 
 def test_a_log_is_a_series_and_its_offset_is_one_stretch(run, saved, tmp_path):
@@ -172,7 +172,9 @@ def test_a_small_run_loads_no_compiler_and_a_full_disk_is_one_line(tmp_path):
 @needs_chromium
 def test_the_page_opens_with_the_findings_and_its_list_can_be_filtered(fitted):
     with opened(fitted / "report.html") as page:
-        assert "Cells flagged: 3." in page.inner_text("#found")
+        assert "3 of 2,098 cells do not go with their row. The worst is E51" in page.inner_text(
+            "#found"
+        )
         assert "site is B" in page.inner_text("#groups")
         lines = page.locator("#cell-list tbody tr")
         assert lines.count() == 3

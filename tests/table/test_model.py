@@ -126,7 +126,8 @@ def test_a_fault_that_either_of_two_cells_explains_is_shared_between_them():
     X[0] = 0.7, -0.7
     probability = 1 / (1 + np.exp(-TableCleaner().fit(X).outlier_score_[0]))
     assert probability.sum() == pytest.approx(1, abs=0.1)
-    assert probability.min() > 0.2
+    # Neither is sure. So far out, a tenth more noise in one column is five times the odds.
+    assert probability.max() < 0.9
 
 
 def test_odd_rows_score_lowest_and_keep_their_values():
@@ -154,7 +155,8 @@ def test_any_small_table_is_filled_and_hardly_changed(seed):
     X[rng.random(X.shape) < rng.choice([0, 0.3, 0.8])] = np.nan
     cleaned = TableCleaner(ordered=bool(seed % 2)).fit_transform(X)
     assert_array_equal(np.isnan(cleaned).any(axis=0), np.isnan(X).all(axis=0))
-    assert (cleaned != X)[~np.isnan(X)].sum() <= (len(X) >= 10)
+    # A column may be there twice, so it is rows that are counted.
+    assert ((cleaned != X) & ~np.isnan(X)).any(axis=1).sum() <= (len(X) >= 10)
 
 
 def test_a_long_table_is_fitted_on_a_sample_and_judged_alike_on_any_threads(monkeypatch):

@@ -242,6 +242,14 @@ def test_a_model_without_names_is_applied_by_position(run, tmp_path):
         run("apply", model, path, "-o", tmp_path)
 
 
+def test_an_array_is_fitted_and_applied_by_position(run, tmp_path):
+    np.save(path := tmp_path / "X.npy", FRAME[NAMES].to_numpy())
+    run("table", path, "-o", tmp_path, "--save-model")
+    run("apply", tmp_path / "model.npz", path, "-o", again := tmp_path / "again")
+    assert (10, "column 4") in flagged(tmp_path)
+    assert flagged(again) == flagged(tmp_path)
+
+
 def test_a_model_from_the_command_works_in_python(fitted):
     mask = robustmf.load(fitted / "model.npz").decompose(FRAME[NAMES]).outlier_mask
     assert all(mask.loc[place] for place in FAULTS)

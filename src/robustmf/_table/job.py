@@ -94,12 +94,16 @@ def write_results(
 
 
 def _as_read(table: Table, found: Findings) -> Findings:
-    """Put back the codes for no reading, which the model was given as gaps."""
+    """Put back the file's names, and the codes for no reading, which the model saw as gaps."""
     d = len(table.columns)
+    names = [table.block.names[column] for column in table.modelled]
     coded = found.readings.coded | table.coded.T
     gaps = np.vstack([found.readings.gaps[:d] & ~coded, found.readings.gaps[d:]])
     return replace(
-        found, readings=found.readings._replace(numbers=table.values.T, coded=coded, gaps=gaps)
+        found,
+        readings=found.readings._replace(
+            names=names, numbers=table.values.T, coded=coded, gaps=gaps
+        ),
     )
 
 

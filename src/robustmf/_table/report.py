@@ -21,7 +21,7 @@ _MAX_LINES = 3000
 _MAX_CHARTS = 24
 _STATES = {
     "as expected": "#f1f3f5",
-    "filled": "#a5c8f0",
+    "gap": "#a5c8f0",
     "odd row": "#fcc419",
     "flagged": "#d9480f",
 }
@@ -41,7 +41,10 @@ def write_table_report(path: Path, table: Table, found: Findings, fit: Fit) -> N
         path,
         "_table/report.html",
         title=table.block.path.name,
-        found=sentences.found_sentences(table, found),
+        found=[
+            *sentences.flag_sentences(found, cells),
+            *sentences.structure_sentences(table, found),
+        ],
         doubts=sentences.doubt_sentences(found),
         changed=[*sentences.changed_sentences(found), *table.block.notes],
         facts={
@@ -49,7 +52,7 @@ def write_table_report(path: Path, table: Table, found: Findings, fit: Fit) -> N
             "columns modelled": len(table.modelled),
             "cells flagged": len(found.cells),
             "odd rows": found.odd.sum(),
-            "cells missing": readings.gaps.sum(),
+            "gaps": readings.gaps.sum(),
         },
         fit=fit,
         as_in_sheet=table.block.file_rows is not None,
@@ -71,7 +74,7 @@ def write_table_report(path: Path, table: Table, found: Findings, fit: Fit) -> N
             {
                 "name": readings.names[j],
                 "flagged": counts[j],
-                "filled": gaps[j].sum(),
+                "gaps": gaps[j].sum(),
                 "noise": float(f"{found.noise[j]:.2g}"),
                 "chart": _against_expected(table, found, j, faults[j], gaps[j]),
             }
@@ -95,18 +98,13 @@ def worst_cells(table: Table, found: Findings, limit: int) -> pd.DataFrame:
     return found.explained(cells).assign(place=places)
 
 
-def shown(value: Any, digits: int) -> str:
-    """A level as it is, or a number to this many digits."""
-    return value if isinstance(value, str) else f"{value:.{digits}g}"
-
-
 def _cell_listing(table: Table, cells: pd.DataFrame) -> Markup:
     rows = cells["row"].to_numpy()
     labels = [label[:60] for label in table.labels(rows)]
 
     def values(title: str, column: pd.Series, digits: int) -> Column:
         numbers = [None if isinstance(value, str) else value for value in column]
-        return Column(title, numbers, shown=[shown(value, digits) for value in column])
+        return Column(title, numbers, shown=[sentences.shown(value, digits) for value in column])
 
     deviations = cells["deviations"].to_numpy()
     columns = [
@@ -156,11 +154,14 @@ def _against_expected(
     table: Table, found: Findings, column: int, faults: np.ndarray, gaps: np.ndarray
 ) -> Markup:
     rows = np.flatnonzero(~gaps & ~found.odd)
+    expected, reach = found.judgement.expected[column, rows], 2 * found.noise[column]
+    ends = np.array([expected.min(), expected.max()]) if len(rows) else np.zeros(0)
     return charts.scatter(
-        found.judgement.expected[column, rows],
+        expected,
         found.readings.numbers[column, rows],
         faults[rows],
         x_label="expected",
         y_label="value",
         names=table.row_numbers[rows],
+        band=(ends, ends - reach, ends + reach),
     )

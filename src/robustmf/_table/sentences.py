@@ -1,8 +1,9 @@
 """What was found in a table, in words, for the terminal and the report."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from robustmf._report.templates import counted, readable
 from robustmf._table.findings import Findings
@@ -55,21 +56,55 @@ def _describe(found: Findings, inside: np.ndarray, step: int) -> str:
     return "; ".join(parts[:3])
 
 
-def found_sentences(table: Table, found: Findings) -> list[str]:
-    n_rows, n_coded = len(found.odd), found.readings.coded.sum()
-    size = f"{counted(n_rows, 'row')} by {counted(len(table.modelled), 'column')}"
-    coded = f", of which {n_coded:,} for holding a code for no reading" * bool(n_coded)
-    sentences = [
+def count_line(table: Table, found: Findings) -> str:
+    size = f"{counted(len(found.odd), 'row')} by {counted(len(table.modelled), 'column')}"
+    n_coded = found.readings.coded.sum()
+    coded = f", of which {n_coded:,} hold a code for no reading" * bool(n_coded)
+    return (
         f"{size}. Cells flagged: {len(found.cells):,}{coded}. "
         f"Rows odd as a whole: {found.odd.sum():,}."
-    ]
+    )
+
+
+def flag_sentences(found: Findings, worst: pd.DataFrame) -> list[str]:
+    """The same as a page opens with it. `worst` lists the flagged readings, worst first."""
+    n_flagged, n_coded = len(found.cells), found.readings.coded.sum()
+    n_cells = f"{(~found.readings.gaps).sum():,} cells"
+    if not n_flagged:
+        sentences = [f"None of the {n_cells} stands out from the rest of its row."]
+    elif n_coded:
+        sentences = [f"{n_flagged:,} of {n_cells} are flagged, {n_coded:,} for a no-reading code."]
+    else:
+        verb = "does not go with its" if n_flagged == 1 else "do not go with their"
+        sentences = [f"{n_flagged:,} of {n_cells} {verb} row."]
+    sentences += [f"The worst is {describe_cell(cell)}." for cell in worst[:1].itertuples()]
+    if n_odd := found.odd.sum():
+        verb = "is" if n_odd == 1 else "are"
+        sentences.append(f"{counted(n_odd, 'row')} {verb} odd as a whole.")
+    return sentences
+
+
+def describe_cell(cell: Any) -> str:
+    value, expected = shown(cell.value, 8), shown(cell.expected, 6)
+    return f"{cell.place}, {cell.column!r}: {value}, expected {expected}"
+
+
+def shown(value: Any, digits: int) -> str:
+    """A level as it is, or a number to this many digits."""
+    return value if isinstance(value, str) else f"{value:.{digits}g}"
+
+
+def structure_sentences(table: Table, found: Findings) -> list[str]:
+    sentences = []
     for column, start, stop, kind in found.judgement.stretches[:3]:
         first, last = table.row_numbers[[start, stop - 1]]
         name = found.readings.names[column]
         sentences.append(f"{name!r} {_KINDS[kind]} from row {first} to row {last}.")
     if groups := describe_groups(found):
         sizes = ", ".join(f"{group.rows:,}" for group in groups)
-        sentences.append(f"The rows are of {len(groups)} kinds ({sizes}), and none is a fault.")
+        sentences.append(
+            f"The rows are of {len(groups)} kinds ({sizes}), each judged by its own standards."
+        )
     return sentences
 
 

@@ -23,9 +23,9 @@ def find_witnesses(
     have a column a row. `cells` are columns and rows, with their `values` and `expected` values.
     """
     (columns, rows), d = cells, len(trusted)
-    found: list[list[int]] = [[] for _ in rows]
-    if not found:
-        return found
+    if not len(rows):
+        return []
+    found, counts = np.zeros((len(rows), _MOST), int), np.zeros(len(rows), int)
     ordered = np.sort(sample)
 
     def scores(column: int, x: np.ndarray) -> np.ndarray:
@@ -47,12 +47,15 @@ def find_witnesses(
                 cases.append((own[expected[own] == level], inside, inside.max(), inside.min()))
         for chosen, target, right, wrong in cases:
             correlation = standard @ target / len(target)
-            for other in np.argsort(-abs(correlation))[: 4 * _MOST].tolist():
+            for other in np.argsort(-abs(correlation))[: 3 * _MOST].tolist():
                 if other != column and abs(correlation[other]) >= _LEAST_CORRELATION:
                     says = correlation[other] * scores(other, trusted[other, rows[chosen]])
-                    for cell in chosen[abs(says - right) < abs(says - wrong)]:
-                        found[cell].append(other)
-    return [others[:_MOST] for others in found]
+                    agree = chosen[
+                        (abs(says - right) < abs(says - wrong)) & (counts[chosen] < _MOST)
+                    ]
+                    found[agree, counts[agree]] = other
+                    counts[agree] += 1
+    return [others[:count] for others, count in zip(found.tolist(), counts.tolist(), strict=True)]
 
 
 def _standardised(rows: np.ndarray) -> np.ndarray:

@@ -35,7 +35,6 @@ def apply(
 ) -> None:
     """Judge new rows by a saved model. Columns are matched by name."""
     from robustmf._files.outputs import staged
-    from robustmf._table import cleaner  # noqa: F401
 
     fitted = robustmf.load(model)
     fitted.n_jobs, fitted.verbose = jobs, False

@@ -104,9 +104,9 @@ def finish(
     """Write and say what was found, and return the names of the files in the folder."""
     from dataclasses import replace
 
+    from robustmf._table import sentences
     from robustmf._table.job import write_results
-    from robustmf._table.report import shown, worst_cells
-    from robustmf._table.sentences import found_sentences
+    from robustmf._table.report import worst_cells
 
     given = context.params
     found = replace(
@@ -116,10 +116,8 @@ def finish(
     )
     write_results(folder, data, found, model, given["drop_odd_rows"], **details)
     if not given["quiet"]:
-        lines = [
-            f"  {cell.place}, {cell.column!r}: {shown(cell.value, 8)}, expected "
-            f"{shown(cell.expected, 6)}"
-            for cell in worst_cells(data, found, 5).itertuples()
-        ]
-        shared.say(False, *found_sentences(data, found), *lines)
+        worst = worst_cells(data, found, 5).itertuples()
+        lines = [f"  {sentences.describe_cell(cell)}" for cell in worst]
+        structure = sentences.structure_sentences(data, found)
+        shared.say(False, sentences.count_line(data, found), *lines, *structure)
     return [file.name for file in folder.iterdir()]

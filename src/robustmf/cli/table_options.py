@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import robustmf
-from robustmf._engine.state import MODELS
 
 if TYPE_CHECKING:
     from robustmf._files.sheets.options import ReadOptions
@@ -92,7 +91,7 @@ def make_model(method: str, methods: Sequence[str], device: str = "cpu", **setti
     name = next((name for name in methods if name.lower() == method.lower()), None)
     if name is None:
         raise ValueError(f"--method takes {', '.join(methods)}; not {method!r}")
-    model = (MODELS.get(name) or getattr(robustmf, name))()
+    model = getattr(robustmf, name)()
     known = model.get_params()
     if device != "cpu":
         if "device" not in known:

@@ -33,7 +33,7 @@ def check_bytes(path: Path, size: float, overhead: float) -> None:
     require_memory(size * overhead, f"Reading {path}", _ADVICE)
 
 
-def check_cells(path: Path, rows: int, columns: int, bytes_per_cell: int = 100) -> None:
+def check_cells(path: Path, rows: int, columns: int, bytes_per_cell: int = 150) -> None:
     """Refuse a dense table of this shape if it is past the limit or would not fit.
 
     The default cost of a cell covers a whole command: its text, the fit and the results.

@@ -26,8 +26,11 @@ def fit_ensemble(
     most_groups: int,
 ) -> Ensemble:
     categories = np.repeat(np.arange(len(n_levels)), n_levels)
-    cells = measure(warps, values, codes, categories)[0]
-    d, n = values.shape
+    cells, order = measure(warps, values, codes, categories)
+    # Rows with no numbers would all be filled alike, and blur the group that they fell in.
+    empty = np.isnan(values).all(axis=0)[order]
+    cells = cells if empty.all() else cells.take(np.flatnonzero(~empty))
+    d, n = cells.x.shape
     # Rounding adds the variance of a uniform step.
     steps = np.median(cells.slope, axis=2) * (warps.step / warps.spread).T
     floors = np.clip(steps**2 / 12, TUNING.least_variance, 0.05)

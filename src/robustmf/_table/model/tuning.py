@@ -65,7 +65,7 @@ class Tuning:
     suspect: float = 0.1
 
     # Each variance is raised by this, times columns over rows, times what the others leave of it.
-    ridge: float = 0.7
+    ridge: float = 1.2
     # Rows. A group's covariance is pulled to the pooled one by this many, and more for each column.
     pooling: float = 5.0
     pooling_per_column: float = 0.3

@@ -58,7 +58,9 @@ class Labeller(NamedTuple):
         rows, columns = _busy_lines(frame, expected, self.deviation, least, TUNING.margin)
         log_odds = np.full(frame.shape[1:], QUIET, float32)
         if len(rows):
-            seen, usual, noise = (_taken(p, rows, columns) for p in (frame, expected, self.deviation))
+            seen, usual, noise = (
+                _taken(p, rows, columns) for p in (frame, expected, self.deviation)
+            )
             noise *= excess
             found = to_host(network.log_odds_of(self.features(seen, usual, noise)))
             found += TUNING.sensitivity_odds * math.log(gain)

@@ -96,7 +96,10 @@ def detail_of(
 ) -> np.ndarray:
     """Each place's fine detail, from the frame that shows it best. Hidden places keep theirs."""
     whole = [view for view in views if view.frame is not None]
-    factor, canvas = shrink_factor(*np.asarray(whole[0].frame).shape[:2]), background.basis.shape[2:]
+    factor, canvas = (
+        shrink_factor(*np.asarray(whole[0].frame).shape[:2]),
+        background.basis.shape[2:],
+    )
     shape = 3, factor * canvas[0], factor * canvas[1]
     detail = np.zeros(shape, np.int8) if earlier is None else earlier.copy()
     if factor == 1:
