@@ -46,7 +46,7 @@ def test_each_video_has_results_and_one_table_says_which_had_activity(camera):
 @needs_chromium
 def test_the_report_names_the_failure_and_leads_to_each_video(camera):
     with opened(camera / "out/report.html") as page:
-        assert page.inner_text("#found") == "1 of 2 videos had activity."
+        assert page.inner_text("#found") == "1 of 2 videos had activity. Another 1 failed."
         assert "broken.mp4 has no results" in page.inner_text("#doubts")
         assert layout_faults(page) == []
         page.click("#videos a")

@@ -130,6 +130,7 @@ def _fit(summary: Mapping[str, Any]) -> Fit:
 
 def write_batch_page(path: Path, outcomes: Sequence[Outcome], settings: Mapping[str, Any]) -> None:
     done = [outcome for outcome in outcomes if not outcome.error]
+    failed = [outcome for outcome in outcomes if outcome.error]
     active = [outcome for outcome in done if outcome.events]
     lengths = [outcome.summary["end"] - outcome.summary["start"] for outcome in done]
     events = sum(len(outcome.events) for outcome in done)
@@ -148,13 +149,14 @@ def write_batch_page(path: Path, outcomes: Sequence[Outcome], settings: Mapping[
         path,
         "_video/batch.html",
         title=counted(len(outcomes), "video"),
-        found=[f"{len(active):,} of {counted(len(done), 'video')} had activity."],
-        doubts=[f"{each.name} has no results: {each.error}." for each in outcomes if each.error]
+        found=[f"{len(active):,} of {counted(len(done), 'video')} had activity."]
+        + [f"Another {len(failed):,} failed."] * bool(failed),
+        doubts=[f"{each.name} has no results: {each.error.rstrip('.')}." for each in failed]
         + [f"{each.name}: {doubt}" for each in done for doubt in doubts(each.summary)],
         facts={
             "events": events,
             "length": clock(sum(lengths)),
-            "failed": len(outcomes) - len(done),
+            "failed": len(failed),
         },
         fit=Fit(
             settings["method"],
