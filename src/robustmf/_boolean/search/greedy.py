@@ -49,9 +49,11 @@ def search(seed: int | None, cells: Cells, settings: Settings) -> Run:
         sample = cells.take(cells.even_sample(long_axis, n_sampled), long_axis)
     climb, moves, wanted = _Climb(settings.max_iter), Moves(sample, rng), settings.n_patterns
 
-    # A given number is overshot at first, as the patterns that come first are often unions.
     state = _background(sample, settings.fit_bias)
-    state = climb(moves, MOVES, state, n_short if wanted is None else 2 * wanted + 2)
+    if wanted == 0:
+        state = climb(moves, [Moves.drop], settle(sample, state, 0), 0)
+    else:  # A given number is overshot at first, as the patterns that come first are often unions.
+        state = climb(moves, MOVES, state, n_short if wanted is None else 2 * wanted + 2)
     most = n_short if wanted is None else wanted
     if _count(state) > most:
         state = climb(moves, MOVES, settle(sample, state, most), most)
