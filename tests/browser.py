@@ -68,12 +68,6 @@ def tab_to(page, selector):
     pytest.fail(f"the Tab key does not reach {selector}")
 
 
-def rendered(report):
-    """The page's HTML after its scripts ran."""
-    with opened(report) as page:
-        return page.content()
-
-
 if __name__ == "__main__":
     # python tests/browser.py REPORT: print its layout faults, and save screenshots beside it.
     import sys
