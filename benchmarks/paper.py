@@ -269,7 +269,7 @@ def main() -> None:
     parser.add_argument("--sequences", type=Path, help="a folder with the real sequences")
     parser.add_argument("--frames", type=int, default=100, help="from the end of each sequence")
     parser.add_argument("--only", choices=parts, help="run one part, and keep the others' figures")
-    parser.add_argument("--runs", type=int, default=5, help="matrices for each setting")
+    parser.add_argument("--runs", type=int, default=3, help="matrices for each setting")
     parser.add_argument("--docs", type=Path, default=DOCS, help="the folder to rewrite")
     options = parser.parse_args()
     if options.sequences is None:

@@ -25,6 +25,9 @@ class Sequence(NamedTuple):
         scene = np.median(self.frames, axis=0)
         contrast = self.frames - scene
         covered = abs(contrast) > COVERED
+        if self.labels is not None:  # Leaves that sway are as far out as objects.
+            covered = np.zeros_like(covered)
+            covered[self.labelled] = self.labels == 255
         kept, contrast = (background - scene)[covered], contrast[covered]
         return float(kept @ contrast / (contrast @ contrast))
 
