@@ -63,7 +63,10 @@ def _together(findings: Findings, pattern: dict[str, Any]) -> str:
     leading = pattern["leading_columns"][: NARROW if narrow else CORE_COLUMNS]
     *names, last = (name[:60] for name in leading)
     rows, chance = counted(support, findings.data.nouns[0]), _rounded(by_chance)
-    return f"{', '.join(names)} and {last} are together in {rows}, where chance gives {chance}"
+    subject = f"{', '.join(names)} and {last}"
+    if not narrow:
+        subject += f", its leading {findings.data.nouns[1]}s,"
+    return f"{subject} are together in {rows}, where chance gives {chance}"
 
 
 def _found(findings: Findings, shown: list[dict[str, Any]]) -> list[str]:
