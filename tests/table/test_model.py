@@ -155,8 +155,7 @@ def test_any_small_table_is_filled_and_hardly_changed(seed):
     X[rng.random(X.shape) < rng.choice([0, 0.3, 0.8])] = np.nan
     cleaned = TableCleaner(ordered=bool(seed % 2)).fit_transform(X)
     assert_array_equal(np.isnan(cleaned).any(axis=0), np.isnan(X).all(axis=0))
-    # A column may be there twice, so it is rows that are counted.
-    assert ((cleaned != X) & ~np.isnan(X)).any(axis=1).sum() <= (len(X) >= 10)
+    assert (cleaned != X)[~np.isnan(X)].sum() <= (len(X) >= 10)
 
 
 def test_a_long_table_is_fitted_on_a_sample_and_judged_alike_on_any_threads(monkeypatch):

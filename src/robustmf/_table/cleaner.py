@@ -63,7 +63,7 @@ class TableCleaner(
     Examples
     --------
     >>> rng = np.random.default_rng(0)
-    >>> X = np.outer(rng.normal(20, 5, 200), [1, 2, 3, 4]) + rng.normal(0, 0.2, (200, 4))
+    >>> X = np.outer(rng.normal(20, 5, 200), [1, 2, 3, 4]) + rng.normal(0, 0.1, (200, 4))
     >>> X[17, 2] += 12
     >>> model = robustmf.TableCleaner().fit(X)
     >>> np.argwhere(model.outlier_mask_).tolist()

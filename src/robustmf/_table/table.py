@@ -160,7 +160,7 @@ def _record(table: Table, carried: dict[int, str], codes: list[float]) -> None:
         block.notes.append(f"Carried through, not modelled ({why}): {listing(names)}")
     if table.categories:
         names = [block.names[column] for column in table.categories]
-        block.notes.append(f"Taken as categories, which are checked too: {listing(names)}")
+        block.notes.append(f"Taken as categories: {listing(names)}")
     for code in codes:
         block.notes.append(
             f"{code:g} looks like a code for a missing reading, so its cells are flagged and kept "

@@ -63,7 +63,7 @@ def table(
     """Find the cells of a table that do not go with their row, and write a cleaned copy."""
     from robustmf._engine.backends import cluster
     from robustmf._files.outputs import staged
-    from robustmf._table.job import fit_and_find
+    from robustmf._table.job import fit_and_find, is_low_rank
     from robustmf._table.table import read_table
 
     method = method or ("TableCleaner" if rank is None else "RobustPCA")
@@ -76,6 +76,10 @@ def table(
     data = read_table(file, shared.read_options(context), categories=None if is_cleaner else [])
     if is_cleaner:
         model.ordered = data.is_series() if ordered is None else ordered
+    if device == "cuda" and not is_low_rank(model, data):
+        data.block.notes.append(
+            "Only a wide table gains from a GPU; this one is fitted on the CPU."
+        )
     shared.say(quiet, *data.block.notes)
     with staged(output, [file], WRITES) as stage:
         with feedback_on(model, data, quiet), cluster.connected(scheduler):

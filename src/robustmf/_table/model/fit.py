@@ -185,6 +185,7 @@ def _weigh(ensemble: Ensemble, cells: Cells, hidden: np.ndarray) -> Ensemble:
         rates = _rates((odds * fault * inverse).sum(axis=1), seen.sum(axis=1), d)
     # A category that the rest of the row only hints at informs the numbers, and is never flagged.
     rates[d:][~_is_settled(ensemble, cells, (weights[d:, None] @ density[d:])[:, 0])] = 1e-12
+    rates /= 1 + (TUNING.few_rows / seen.shape[1]) ** 2
     inflation = (ensemble.inflation * factor).clip(0.1, 10)
     return ensemble._replace(weights=weights.T.copy(), inflation=inflation, rates=rates)
 

@@ -91,6 +91,8 @@ class Tuning:
     first_rate: float = 0.02
     most_rate: float = 0.2
     most_category_rate: float = 0.02
+    # Rows. So few have not shown all that is sound, so the odds of a fault are halved.
+    few_rows: int = 25
     # Spreads. Another row's value is a fault only if it is about this far from the true one.
     least_fault: float = 1.5
     # Spreads. The size of a shift is about log-normal, with this median and this deviation of logs.
