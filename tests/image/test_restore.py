@@ -69,8 +69,8 @@ def test_letters_thinner_than_a_pixel_go_too():
 
 
 def test_a_broad_caption_on_a_large_picture():
-    large = np.array(Image.fromarray(PHOTOS["flower"][..., 0]).resize((1000, 667)))
-    written, _ = add_text(large, size=110, caption=True, random_state=1)
+    large = np.array(Image.fromarray(PHOTOS["flower"][..., 0]).resize((1200, 800)))
+    written, _ = add_text(large, size=130, caption=True, random_state=1)
     assert psnr(restore_image(written).image, large) > psnr(written, large) + 10
 
 

@@ -25,6 +25,9 @@ class MarksTuning(NamedTuple):
     doubtful: float = -1.0
     # Log-odds from which a mark goes, once its ink is known to be drawn.
     likely: float = -1.5
+    # Pixels: the network knows pictures with about this shorter side best, so suspect marks in one
+    # twice as large or more are judged again in a smaller copy.
+    usual_side: int = 400
     # Times the error of a smooth guess that an edge pixel must have moved toward the ink.
     edge_errors: float = 1.7
 

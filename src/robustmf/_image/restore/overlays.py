@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
+from robustmf._files.images import resized
 from robustmf._image.restore.measures import Texture, measures
 from robustmf._image.restore.smooth import bend_least, local_mean, spread
 from robustmf._image.restore.strokes import (
@@ -38,21 +39,35 @@ def find_overlays(pixels: np.ndarray) -> list[Overlay]:
     texture = Texture(pixels)
     for ink, tolerance in list(likely_inks(pixels)):
         strokes = Strokes(pixels, ink, tolerance)
-        if strokes.core.sum() < MARKS.few:
+        marks, sure = _judge(texture, strokes)
+        if not marks.any():
             continue
-        table = measures(texture, strokes)
-        log_odds, sizes = _log_odds(table), np.bincount(strokes.labels[strokes.core] - 1)
-        if sizes[log_odds > MARKS.doubtful].sum() < MARKS.few:
-            continue
-        telling = (log_odds > MARKS.sure) & (table["long"] >= np.log(MARKS.shortest))
-        telling &= table["flat, over the word"] < MARKS.flat_ground
-        marks = np.r_[False, log_odds > MARKS.likely][strokes.labels]
-        sure = sizes[telling].sum() >= MARKS.few
+        if (shrink := min(marks.shape) // MARKS.usual_side) > 1:
+            small = resized(pixels, (len(marks) // shrink, marks.shape[1] // shrink))
+            coarse, sure_there = _judge(Texture(small), Strokes(small, ink, tolerance))
+            if sure_there:
+                marks |= strokes.mask & (resized(grown(coarse).view(np.uint8), marks.shape) > 0)
+                sure = True
         overlays.append(Overlay(ink, _extent(pixels, strokes, marks), sure))
         if sure:
             pixels = spread(pixels, overlays[-1].mask[..., None])
             texture = Texture(pixels)
     return overlays
+
+
+def _judge(texture: Texture, strokes: Strokes) -> tuple[np.ndarray, bool]:
+    """The pixels of the marks that may have been drawn, and whether some surely were."""
+    nothing = np.zeros_like(strokes.mask), False
+    if strokes.core.sum() < MARKS.few:
+        return nothing
+    table = measures(texture, strokes)
+    log_odds, sizes = _log_odds(table), np.bincount(strokes.labels[strokes.core] - 1)
+    if sizes[log_odds > MARKS.doubtful].sum() < MARKS.few:
+        return nothing
+    telling = (log_odds > MARKS.sure) & (table["long"] >= np.log(MARKS.shortest))
+    telling &= table["flat, over the word"] < MARKS.flat_ground
+    marks = np.r_[False, log_odds > MARKS.likely][strokes.labels]
+    return marks, bool(sizes[telling].sum() >= MARKS.few)
 
 
 def _log_odds(table: dict[str, np.ndarray]) -> np.ndarray:
