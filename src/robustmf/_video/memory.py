@@ -13,7 +13,7 @@ import numpy as np
 
 from robustmf._video.camera.canvas import shots
 from robustmf._video.camera.path import camera_path, placed
-from robustmf._video.camera.warps import chained, warped
+from robustmf._video.camera.warps import chained, displacement, warped
 from robustmf._video.model.background import Background, fit_background
 from robustmf._video.model.levels import Levels
 from robustmf._video.model.scene import Scene, View, detail_of, on_canvas
@@ -60,34 +60,53 @@ class SceneMemory:
         self.levels, self._settings = levels, settings
         self._background: Background | None = None
         self._detail: np.ndarray | None = None
+        self._fitted: Fitted | None = None
         self._last: View | None = None
+        # A few of the frames since the last fit, and how many more that fit may serve.
+        self._earlier: list[View] = []
+        self._credit = self._seen = self._aged_at = 0
 
     def fit(self, frames: Sequence[np.ndarray], foresight: Foresight) -> Iterator[Fitted]:
         """Take in the scene's next window."""
         views = [View(self.levels.planes(frame), frame) for frame in frames]
-        shape = views[0].planes.shape[1:]
+        shape, self._seen = views[0].planes.shape[1:], self._seen + len(views)
         first, into_last = views[0].planes[0], None
         if self._background and self._last:
             # The background, as the last frame saw it, has no objects to follow.
             into_last = self._last.warp
             first = warped(self._background.basis[0, :1], self._last.unwarp(), shape, np.inf)[0]
         path = camera_path(first, [view.planes[0] for view in views])
-        if path is None:
+        # Large frames come in short windows, and a fit for each would cost more than judging it.
+        stays = path is None or displacement(path, shape).max() < TUNING.key_distance / 4 * max(
+            shape
+        )
+        if self._fitted and stays and len(views) <= self._credit:
+            warps = [None] * len(views) if path is None else path
+            views = [
+                v._replace(warp=chained(into_last, w)) for v, w in zip(views, warps, strict=True)
+            ]
+            self._earlier += [
+                view._replace(frame=None) for view in views[:: TUNING.window_sample // 2]
+            ]
+            self._credit, self._last = self._credit - len(views), views[-1]
+            yield self._fitted._replace(views=views)
+        elif path is None:
             self._move(into_last, shape)
             yield self._fit_shot(views, range(len(views)), shape, foresight)
-            return
-        into_frames = chained(into_last, path)
-        for shot in shots(path, shape):
-            start = shot.frames.start
-            self._move(np.linalg.inv(shot.warps[start]) @ into_frames[start], shot.canvas)
-            into_frames = shot.warps
-            views = [view._replace(warp=warp) for view, warp in zip(views, shot.warps, strict=True)]
-            yield self._fit_shot(views, shot.frames, shot.canvas, foresight)
+        else:
+            into_frames = chained(into_last, path)
+            for shot in shots(path, shape):
+                start = shot.frames.start
+                self._move(np.linalg.inv(shot.warps[start]) @ into_frames[start], shot.canvas)
+                into_frames = shot.warps
+                views = [v._replace(warp=w) for v, w in zip(views, shot.warps, strict=True)]
+                yield self._fit_shot(views, shot.frames, shot.canvas, foresight)
 
     def _move(self, warp: np.ndarray | None, canvas: tuple[int, int]) -> None:
+        """To a new canvas, into which `warp` takes the old."""
         if self._background and warp is not None:
             self._background = self._background.moved(np.linalg.inv(warp), canvas)
-            self._detail = None
+            self._earlier, self._detail = [view.rebased(warp) for view in self._earlier], None
 
     def _fit_shot(
         self, views: list[View], shot: range, canvas: tuple[int, int], foresight: Foresight
@@ -99,13 +118,15 @@ class SceneMemory:
         near = views[max(shot.start - reach, 0) : shot.stop + reach]
         alone = not (memory or foresight.sample)
         count = TUNING.scene_sample if alone else TUNING.window_sample
-        sample = [near[t] for t in spread_over(len(near), count)]
+        earlier, self._earlier = self._earlier[:: len(self._earlier) * 2 // count + 1], []
+        sample = earlier + [near[t] for t in spread_over(len(near), count - len(earlier))]
         frames, rounds = on_canvas(sample, canvas), 1
         if memory is None:
             memory, rounds = self._foreseen(foresight, sample, frames, labeller_of)
         background = finished(fit_background(frames, memory, rounds, labeller_of))
-        self._background, self._last = background.aged(len(shot)), views[shot[-1]]
-        self._detail = detail_of(background, sample[::3], self.levels, self._detail)
+        self._background, self._last = background.aged(self._seen - self._aged_at), views[shot[-1]]
+        self._aged_at, self._credit = self._seen, min(self._seen, TUNING.window_frames // 2)
+        self._detail = detail_of(background, sample[::-3], self.levels, self._detail)
 
         frame = np.asarray(self._last.frame)
         labeller = background.labeller(settings.sensitivity, settings.device)
@@ -113,7 +134,8 @@ class SceneMemory:
             background.lighting(), labeller, self.levels, self._detail, frame.shape, frame.dtype
         )
         fit = {"rank": len(background.basis), "iterations": rounds, "converged": None}
-        return Fitted(scene, views[shot.start : shot.stop], fit, _doubt(background, memory, sample))
+        self._fitted = Fitted(scene, [], fit, _doubt(background, memory, sample))
+        return self._fitted._replace(views=views[shot.start : shot.stop])
 
     def _foreseen(
         self, foresight: Foresight, sample: list[View], frames: np.ndarray, labeller_of: Any

@@ -135,9 +135,8 @@ def _default_jobs(
         if memory is None or window.scene != number or not memory.levels.suit(levels):
             memory, number = SceneMemory(levels, settings), window.scene
         later = [g for g in foresight.sample if g.position >= window.start + len(window.frames)]
-        for scene, views, fit, doubt in memory.fit(
-            window.frames, Foresight(later, foresight.empty, not window.start)
-        ):
+        foresight = Foresight(later, foresight.empty, at_start=not window.start)
+        for scene, views, fit, doubt in memory.fit(window.frames, foresight):
             for first in range(0, len(views), size):
                 some = views[first : first + size]
                 yield _Job(partial(_judged, scene, some), number, scene, some, fit, doubt)

@@ -15,7 +15,7 @@ class Tuning(NamedTuple):
     most_pixels: int = 480 * 270  # unless they would be larger than this.
     level_range: float = 4.0  # A scene that gets this much brighter or darker is modelled anew.
     window_frames: int = 450  # The model is refitted this often, to follow slow change.
-    window_bytes: int = 400_000_000  # A window of large frames is shorter, to bound the memory.
+    window_bytes: int = 200_000_000  # A window of large frames is shorter, to bound the memory.
     scene_sample: int = 64  # Frames. A place that is clear a tenth of the time shows in six.
     window_sample: int = 24  # Frames that a refit learns from.
 

@@ -125,7 +125,7 @@ class RunningModel:
         # Each new canvas blurs what is remembered, so a camera that only shakes keeps its own.
         move = view.warp if _has_moved_on(view) else None
         views = [*self.kept[:-1], view._replace(frame=np.array(view.frame))]
-        views = [_rebased(each, move) for each in views]
+        views = [each.rebased(move) for each in views]
         # The first fits are of too few frames to be worth remembering.
         is_mature = self.fitted_at >= min(TUNING.scene_sample, history)
         memory = Fit(background, self.fit.detail) if is_mature else None
@@ -151,7 +151,7 @@ class RunningModel:
 
     def _adopt(self, fit: Fit, warp: np.ndarray | None) -> None:
         self.fit, self.refit = fit, None
-        self.kept = [_rebased(view, warp) for view in self.kept]
+        self.kept = [view.rebased(warp) for view in self.kept]
         if warp is not None:
             self.warp = chained(np.linalg.inv(warp), self.warp)
         for name in ("_scene", "_key", "_steps"):
@@ -180,12 +180,6 @@ def _has_moved_on(view: View) -> bool:
     shape = view.planes.shape[1:]
     far = TUNING.key_distance / 2 * max(shape)
     return view.warp is not None and displacement(view.warp, shape) > far
-
-
-def _rebased(view: View, into_canvas: np.ndarray | None) -> View:
-    if into_canvas is None:
-        return view
-    return view._replace(warp=chained(np.linalg.inv(into_canvas), view.warp))
 
 
 def _fitted(refit: Refit, levels: Levels) -> Steps[Fit]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from robustmf._engine.state import record
-from robustmf._video.camera.warps import shift, warped
+from robustmf._video.camera.warps import chained, shift, warped
 from robustmf._video.model.background import Background
 from robustmf._video.model.detail import copy_detail, sharpened
 from robustmf._video.model.filters import enlarged, known_or, smoothed
@@ -30,6 +30,10 @@ class View(NamedTuple):
             return self.planes
         # Many cameras leave a dark line around the picture, which would sweep over the canvas.
         return warped(self.planes[:, 1:-1, 1:-1], shift(-1, -1) @ self.warp, canvas, 1 / 2)
+
+    def rebased(self, warp: np.ndarray | None) -> "View":
+        """On a new canvas, into which `warp` takes the old."""
+        return self if warp is None else self._replace(warp=chained(np.linalg.inv(warp), self.warp))
 
     def unwarp(self) -> np.ndarray | None:
         return None if self.warp is None else np.linalg.inv(self.warp)
