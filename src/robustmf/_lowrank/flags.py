@@ -71,6 +71,8 @@ def calibrate(tiles: Tiles, rank: int, fitted: View, *shared: Any) -> Flags:
     # The share of the residuals that the fit's parameters have left free to show the noise.
     freedom = max(1 - (rank * (layout.short + layout.long - rank) + layout.n_features) / cells, 0.1)
     mean_logs = (logs + Tuning.pooled_cells * logs.sum() / cells) / (seen + Tuning.pooled_cells)
+    # No feature starts above the typical one, or one that is half outliers would pass for noisy.
+    mean_logs = np.minimum(mean_logs, logs.sum() / cells)
     noise = np.minimum(np.exp(mean_logs) / _GEOMETRIC_SHARE / freedom**4, 1)
     flags = Flags(tiles.put(noise), Tuning.first_rate)
     for _ in range(Tuning.most_rounds):

@@ -296,7 +296,8 @@ def loose_fit(
 
     The long side's factor stays in the tiles, for `passes.column_mean`.
     """
-    solver = Solver(tiles, n_components, lattice, seed, Tuning.loose_tol)
+    tol = Tuning.loose_tol_with_grid if lattice else Tuning.loose_tol
+    solver = Solver(tiles, n_components, lattice, seed, tol)
     state = solver.run(Tuning.loose_sweeps, "Choosing the rank").state
     tiles.sum(passes.keep_only_factor, tiles.put(state.to_basis))
     return state.short.factor.mean, solver.feature_noise(state)

@@ -53,6 +53,8 @@ class Tuning:
     damping = 0.85
     # A fit that only starts another model stops at this `tol`, or after this many sweeps.
     loose_tol, loose_sweeps = 0.2, 30
+    # A wide patch of outliers comes to light slowly, after the rest of the fit has settled.
+    loose_tol_with_grid = 0.02
 
     # At the start, trust in a cell halves at this many deviations from the fit.
     first_reach = 2.5
