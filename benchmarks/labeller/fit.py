@@ -155,15 +155,15 @@ def train(model, data, steps, rate=0.008):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--scenes", type=int, default=1300)
-    parser.add_argument("--steps", type=int, default=14_000)
+    parser.add_argument("--scenes", type=int, default=1100)
+    parser.add_argument("--steps", type=int, default=13_000)
     options = parser.parse_args()
     options.folder.mkdir(exist_ok=True)
     cv2.setNumThreads(1)
     torch.set_num_threads(1)
     torch.manual_seed(0)
     model = Network().to(memory_format=torch.channels_last)
-    for bootstrap, part in ((True, 6), (False, 1)):
+    for bootstrap, part in ((True, 7), (False, 1)):
         seeds = range(options.scenes // part)
         data = np.concatenate([examples(seed, options.folder, bootstrap) for seed in seeds])
         train(model, data, options.steps // part)

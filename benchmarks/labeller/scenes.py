@@ -30,6 +30,7 @@ class Studio:
     def __init__(self, seed, height, width):
         self.rng, self.shape = np.random.default_rng(seed), (height, width)
         self.y, self.x = np.indices(self.shape, np.float32)
+        self.fog = self.between(0.05, 0.5) if self.chance(0.17) else 1
 
     def chance(self, probability):
         return self.rng.random() < probability
@@ -160,7 +161,7 @@ class Studio:
             ):
                 places = (p + float(gust) * reach * d for p, d in ((self.x, dx), (self.y, dy)))
                 frame[...] = cv2.remap(scene, *places, cv2.INTER_LINEAR, None, cv2.BORDER_REFLECT)
-        if water := self.chance(0.35):
+        if water := self.chance(0.35 if self.fog == 1 else 0.1):
             lake = self.region()[..., None]
             frames += lake * self.rng.uniform(0.7, 1) * (self.color() * 0.6 + 40 - frames)
             for _ in range(self.rng.integers(1, 4)):
@@ -180,8 +181,8 @@ class Studio:
     def objects(self, frames, water):
         """Draw them over the frames, and return what they cover."""
         height, width = self.shape
-        typical = self.between(0.045, 0.9) * height
-        crowd = self.chance(0.12)
+        typical = self.between(0.045, 0.5 if water or self.fog < 1 else 0.9) * height
+        crowd = self.chance(0.04 if water else 0.16)
         count = int(min(40, (1 if crowd else 0.1) * height * width / typical**2 + 1.5))
         count = (
             0 if self.chance(0.08) else count if crowd else self.rng.integers(1, min(count, 8) + 1)
@@ -193,17 +194,23 @@ class Studio:
         ]
         places, speeds = self.rng.uniform(0, 1, (count, 2)), self.rng.normal(0, 0.12, (count, 2))
         speeds *= self.between(0.1, 1) if self.chance(0.4) else 1
-        shadow = self.chance(0.6) * (0.1 + 0.78 * self.rng.beta(1.7, 1.6))
+        # Fog and water show no cast shadow.
+        is_crisp = self.fog == 1 and not water
+        shadow = self.chance(0.7 if is_crisp else 0.1) * (0.1 + 0.78 * self.rng.beta(1.7, 1.6))
         shadow = np.float32(1 - (1 - shadow) ** self.rng.normal(1, 0.07, 3))
         softness = self.between(0.5, 2 + typical / 8)
         lean, length = self.rng.normal(0, 1.3), self.rng.choice([-1, 1]) * self.between(0.15, 0.9)
         halo = (
-            self.chance(0.55) * self.between(0.04, 0.35) * np.float32(self.rng.normal(1, 0.12, 3))
+            self.chance(0.65 if is_crisp else 0.15)
+            * self.between(0.04, 0.35)
+            * np.float32(self.rng.normal(1, 0.12, 3))
         )
         offset = np.int32(self.rng.normal(0, typical / 2, 2))
         mirror = self.chance(0.3) * self.between(0.05, 0.4)
+        # Water darkens below whatever floats on it, in a broken image.
+        dark = (water and self.chance(0.6)) * self.rng.uniform(0.1, 0.4)
         wake = (water and self.chance(0.4)) * self.between(30, 130)
-        blur, walls = self.between(0.3, 1.3), self.region()
+        blur, walls = self.between(0.3, 1.3 if self.fog == 1 else 2), self.region()
         masks = np.zeros(frames.shape[:3], np.float32)
         # A long recording's background is learned from frames with nothing in them.
         first = FRAMES - 5 if self.chance(0.35) else 0
@@ -218,7 +225,7 @@ class Studio:
                 if shadow.any():
                     slant = np.array([[1, lean, -lean * foot], [0, length, (1 - length) * foot]])
                     _paste(cast, sprite[..., 3:], slant @ np.vstack([turn, [0, 0, 1]]))
-                if mirror:
+                if mirror or dark:
                     _paste(below, sprite, turn * [[1], [-1]] + [[0, 0, 0], [0, 0, 2 * foot]])
             if shadow.any():
                 frame *= 1 - shadow * cv2.GaussianBlur(cast, (0, 0), softness)[..., None]
@@ -228,6 +235,9 @@ class Studio:
                 # Indoors, each lamp throws a faint shadow on some wall.
                 thrown = np.roll(layer[..., 3], offset, (0, 1)) * walls
                 frame *= 1 - halo * cv2.blur(thrown, (int(2 * softness) + 5,) * 2)[..., None]
+            if dark:
+                image = cv2.GaussianBlur(below[..., 3], (0, 0), 1 + softness)
+                frame *= 1 - dark * (image * (1 + 0.4 * self.field(2, 8)))[..., None]
             if mirror:
                 below = cv2.GaussianBlur(below, (0, 0), softness)
                 frame += mirror * (below[..., :3] - below[..., 3:] * frame)
@@ -240,7 +250,7 @@ class Studio:
         return masks
 
     def filmed(self, frames):
-        fog = self.between(0.06, 0.5) if self.chance(0.17) else 1
+        fog = self.fog
         clearness = np.float32(fog * np.exp(0.4 * self.field(200) * (fog < 1)))[..., None]
         haze = self.rng.uniform(90, 220) * (1 - clearness)
         shake = self.chance(0.35) * self.between(0.1, 1.4)

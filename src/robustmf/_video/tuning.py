@@ -27,17 +27,19 @@ class Tuning(NamedTuple):
     shading_spread: float = 0.05  # The same of uneven light, and of white balance.
     most_modes: int = 4  # Further ways in which the whole picture may vary.
     mode_margin: float = 10.0  # A mode's variance over the median's; water has many of like size.
+    least_mode: float = 0.3  # And over the noise's. A lesser mode is more likely a missed object.
 
     # Start
     clear_share: float = 0.1  # A place must be clear for this share of the time to be known.
     most_cells: int = 3000  # Frames are compared in cells of 2 x 2, or of 4 x 4 if there are more.
     distinct: float = 4.0  # Pictures differ where they are this many mismatches apart.
     outline_odds: float = 3.0  # A clear outline is as bad as e to this power times the mismatch.
+    outline_reach: float = 3.0  # It counts less where each pixel of it encloses more than this.
     patience: float = 50_000.0  # Frames in which a hidden background's claim falls by 1 / e.
 
     # Noise
     least_noise: float = 0.6  # Grey levels. Rounding and compression leave this much.
-    restless_cap: float = 4.0  # The first deviation is at most this many mismatches.
+    restless_cap: float = 3.0  # The first deviation is at most this many mismatches.
     most_excess: float = 3.0  # A whole frame's noise may be this many times the scene's.
     unknown_noise: float = 8.0  # Grey levels. It is assumed of one frame, and falls with more.
     wide_area: float = 0.25  # Of the picture's side. Few objects are wider; most water is.
@@ -45,6 +47,7 @@ class Tuning(NamedTuple):
     step_share: float = 0.3  # Noise changes in at least all but this share of the frames.
     noise_cutoff: float = 7.0  # Deviations. No misfit counts for more in one round.
     remembered_frames: float = 6.0  # The earlier noise counts as this many frames.
+    clear_odds: float = -3.0  # A pixel teaches the background only under these log-odds.
     first_rounds: int = 3  # Of labels and fit in turn, in a new scene; a refit takes one.
 
     # Features
@@ -52,12 +55,13 @@ class Tuning(NamedTuple):
     typical_change: float = 0.3  # The same, as a share of the background's brightness.
     typical_chroma: float = 10.0  # The same for colour, in grey levels.
     sensitivity_range: float = 4.0  # Sensitivity 1 multiplies misfits by this, and 0 divides.
+    bias: float = 0.5  # Log-odds. Real objects stand out less than generated ones.
     sensitivity_odds: float = 3.0  # It also adds this times the factor's logarithm to the log-odds.
 
     least_score: float = (
         5.0  # Mean squared deviations in a cell of 4 x 4 that make it worth a look.
     )
-    margin: int = 4  # The network also sees this far around such a cell.
+    margin: int = 6  # The network also sees this far around such a cell.
 
     # Outline
     outline_weight: float = 10.0  # Log-odds between the object's colour and the background's.

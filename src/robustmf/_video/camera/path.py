@@ -87,7 +87,10 @@ def camera_path(first: np.ndarray, frames: Sequence[np.ndarray]) -> np.ndarray |
         return None
     warps = np.array([np.eye(3), *followed(first, frames)])
     pictures, verdicts = [first, *frames], []
-    times = np.flatnonzero(displacement(warps, shape) > TUNING.least_move)
+    moves = displacement(warps, shape)
+    times = np.flatnonzero(moves > TUNING.least_move)
+    if len(times) < len(frames) / 2 and moves.max() < _BORDER / 2:
+        return None  # Interpolating every frame would cost more than so slight a tremor does.
     for time in times[:: -max(1, len(times) // _PAIRS)]:
         # The latest frame that is far enough away for the move to show, and far enough back for
         # waves to have changed their shape; in a fast pan, no further than a key frame would be.

@@ -75,7 +75,7 @@ def fit_background(
         clear = np.empty_like(frames[:, 0])
         for frame, own, out in zip(frames, coordinates, clear, strict=True):
             yield 3
-            objects = labeller.log_odds(frame, lighting.render(own[None])[0]) > -1
+            objects = labeller.log_odds(frame, lighting.render(own[None])[0]) > TUNING.clear_odds
             out[...] = (smoothed(objects, 2) == 0) & ~np.isnan(frame[0])
         yield len(frames)
         basis = _revised_basis(background, frames, coordinates, clear)
@@ -99,7 +99,7 @@ def _start(frames: np.ndarray, memory: Background | None) -> Steps[Background]:
     evenly_lit /= np.maximum(coordinates[:, :1, None, None], _DIMMEST)
     evenly_lit += reference
     yield len(frames)
-    own = yield from likeliest_picture(evenly_lit)
+    own = yield from likeliest_picture(evenly_lit, thorough=not memory)
     yield len(frames)
     picture, mismatch = own
     if memory:
@@ -176,6 +176,6 @@ def _leading_modes(departures: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """
     departures = departures - departures.mean(axis=0)
     variances, modes = np.linalg.eigh(departures @ departures.T / departures.size)
-    least = max(TUNING.mode_margin * np.median(variances), 0.01)
+    least = max(TUNING.mode_margin * np.median(variances), TUNING.least_mode)
     kept = np.flatnonzero(variances > least)[::-1][: min(TUNING.most_modes, len(departures) // 4)]
     return variances[kept], modes.T[kept] * np.sqrt(len(departures))

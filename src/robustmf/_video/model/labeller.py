@@ -63,7 +63,7 @@ class Labeller(NamedTuple):
             )
             noise *= excess
             found = to_host(network.log_odds_of(self.features(seen, usual, noise)))
-            found += TUNING.sensitivity_odds * math.log(gain)
+            found += TUNING.bias + TUNING.sensitivity_odds * math.log(gain)
             _put(log_odds, rows, columns, found, frame[0])
         return log_odds
 

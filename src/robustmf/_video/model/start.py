@@ -5,6 +5,7 @@ twice, and a person who stands sways. What is really still, such as a parked car
 it has an outline where the true scene runs on unbroken.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -34,7 +35,7 @@ class Candidate(NamedTuple):
     mismatch: np.ndarray  # grey levels between it and the frames that match it best, by pixel
 
 
-def likeliest_picture(frames: np.ndarray) -> Steps[Candidate]:
+def likeliest_picture(frames: np.ndarray, thorough: bool) -> Steps[Candidate]:
     """From evenly lit (frames, 3, height, width) in order of time, in which NaN is missing."""
     distances = _distances(halved(frames))
     yield (count := len(frames))
@@ -43,17 +44,32 @@ def likeliest_picture(frames: np.ndarray) -> Steps[Candidate]:
     credit = (np.minimum(apart / count + TUNING.clear_share, 1 / 3) * (apart > 0)).astype(float32)
     closeness = np.log(_closeness(distances, credit) + 1e-9)
     unseen = np.isnan(np.einsum("tt...->t...", distances))
-    recurrence = np.where(unseen, -np.inf, closeness + smoothed(closeness, 4))
-    best, from_best = _around_best(frames, distances, recurrence)
-    yield count
 
-    # The rival is what else recurs, and the further from the best the better.
+    def around(scores: np.ndarray, allowed: np.ndarray) -> tuple[Candidate, np.ndarray]:
+        return _around_best(frames, distances, np.where(allowed, scores, -np.inf))
+
+    def widely(scores: np.ndarray) -> np.ndarray:
+        times = round(math.log2(max(TUNING.wide_area * math.sqrt(scores[0].size) / 4, 1)))
+        return enlarged(smoothed(halved(scores, times), 2), scores.shape[1:])
+
+    # Judged over a wide area, an object is in or out as a whole, and so has an outline.
+    wide = widely(np.where(unseen, closeness.max(axis=0), closeness))
+    best, from_best = around(wide, ~unseen)
+    yield count
+    # Its rival is what else recurs, and the further from it the better.
     is_other = from_best > TUNING.distinct
-    others = np.where(is_other, recurrence + 3 * np.log(np.where(is_other, from_best, 1)), -np.inf)
-    rival, _ = _around_best(frames, distances, others)
+    rival, _ = around(closeness + wide + 3 * widely(np.log(np.fmax(from_best, 1))), is_other)
     offered = enlarged(np.asarray(is_other.any(axis=0)), frames.shape[2:]) > 0.5
     offered &= rival.mismatch < 2 * TUNING.distinct * best.mismatch
-    return better_of(best, rival._replace(picture=np.where(offered, rival.picture, np.nan)))
+    best = better_of(best, rival._replace(picture=np.where(offered, rival.picture, np.nan)))
+    if thorough:
+        # In a dense crowd no wide area is ever clear. And what is left of a slow object stands
+        # alone against the first frame or the last.
+        order = np.broadcast_to(np.arange(count)[:, None, None], unseen.shape)
+        for scores in (closeness + smoothed(closeness, 4), order, -order):
+            yield count
+            best = better_of(best, around(scores, ~unseen)[0])
+    return best
 
 
 def _around_best(
@@ -114,7 +130,12 @@ def _blame(first: np.ndarray, second: np.ndarray, regions: np.ndarray, count: in
         np.bincount(owners, (step * slopes(pictures)).sum(axis=(0, 1)), count + 1)
         for pictures in (first, change)
     )
-    return np.clip((2 * own + added) / (abs(added) + 1), -1, 1)
+    # A region that fills the picture has little outline to go by.
+    length, area = (
+        np.bincount(labels, minlength=count + 1) for labels in (owners, regions.ravel())
+    )
+    enclosed = np.minimum(TUNING.outline_reach * length / (area + 1), 1)
+    return enclosed * np.clip((2 * own + added) / (abs(added) + 1), -1, 1)
 
 
 def _distances(small: np.ndarray) -> np.ndarray:
