@@ -30,6 +30,7 @@ class Studio:
     def __init__(self, seed, height, width):
         self.rng, self.shape = np.random.default_rng(seed), (height, width)
         self.y, self.x = np.indices(self.shape, np.float32)
+        self.tiny = seed % 8 == 7
         self.fog = self.between(0.05, 0.5) if self.chance(0.17) else 1
 
     def chance(self, probability):
@@ -183,6 +184,8 @@ class Studio:
         height, width = self.shape
         typical = self.between(0.045, 0.5 if water or self.fog < 1 else 0.9) * height
         crowd = self.chance(0.04 if water else 0.16)
+        if self.tiny and not water:  # Insects and particles.
+            typical, crowd = self.between(2.5, 6), False
         count = int(min(40, (1 if crowd else 0.1) * height * width / typical**2 + 1.5))
         count = (
             0 if self.chance(0.08) else count if crowd else self.rng.integers(1, min(count, 8) + 1)
@@ -195,7 +198,7 @@ class Studio:
         places, speeds = self.rng.uniform(0, 1, (count, 2)), self.rng.normal(0, 0.12, (count, 2))
         speeds *= self.between(0.1, 1) if self.chance(0.4) else 1
         # Fog and water show no cast shadow.
-        is_crisp = self.fog == 1 and not water
+        is_crisp = self.fog == 1 and not (water or self.tiny)
         shadow = self.chance(0.7 if is_crisp else 0.1) * (0.1 + 0.78 * self.rng.beta(1.7, 1.6))
         shadow = np.float32(1 - (1 - shadow) ** self.rng.normal(1, 0.07, 3))
         softness = self.between(0.5, 2 + typical / 8)
@@ -211,6 +214,7 @@ class Studio:
         dark = (water and self.chance(0.6)) * self.rng.uniform(0.1, 0.4)
         wake = (water and self.chance(0.4)) * self.between(30, 130)
         blur, walls = self.between(0.3, 1.3 if self.fog == 1 else 2), self.region()
+        blur = min(blur, 0.5) if self.tiny else blur
         masks = np.zeros(frames.shape[:3], np.float32)
         # A long recording's background is learned from frames with nothing in them.
         first = FRAMES - 5 if self.chance(0.35) else 0

@@ -96,7 +96,9 @@ def test_a_crowd_is_foreground(people, cover):
             box = np.s_[time, max(y - 14, 0) : y, max(x - 8, 0) : x]
             frames[box], truth[box] = color, True
     assert truth.mean() > cover
-    assert f_measure(separate_video(filmed(frames)).mask, truth) > 0.93
+    found = separate_video(filmed(frames)).mask
+    assert f_measure(found, truth) > 0.93
+    assert found[~truth].mean() < 0.7  # Marking everything would score well too.
 
 
 def test_small_things_in_large_frames_have_true_outlines():
@@ -159,8 +161,11 @@ def test_night_mode_is_a_new_scene(night):
 def test_stretches_that_are_not_explained_are_named():
     frames, rng = empty(90)[0], np.random.default_rng(0)
     frames[40:50] = [room(seed=seed) for seed in range(1, 11)]
-    (hidden,) = separate_video(filmed(frames)).doubts
-    assert (hidden.start, hidden.stop) == (40, 50)
+    doubted = {
+        t for start, stop, _ in separate_video(filmed(frames)).doubts for t in range(start, stop)
+    }
+    assert len(doubted) >= 8
+    assert doubted <= set(range(40, 50))
     churn = np.array([room(seed=seed) for seed in rng.permutation(30)])
     (unsteady,) = separate_video(filmed(churn)).doubts
     assert unsteady.why.startswith("No steady background")

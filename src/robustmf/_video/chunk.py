@@ -7,11 +7,10 @@ from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-from scipy.special import expit
+from numpy.typing import NDArray
 
 from robustmf._engine.backends.threads import entry_point
 from robustmf._engine.jit import compiled
-from robustmf._engine.types import Floats, Mask
 from robustmf._files.images import resized
 from robustmf._video.model.filters import Shape, enlarged
 from robustmf._video.model.scene import Judgement, View
@@ -46,14 +45,14 @@ class Packed(NamedTuple):
         covered = bool(np.count_nonzero(mask) > TUNING.unexplained_share * mask.size)
         return Packed(np.packbits(mask), (len(mask), mask.shape[1]), steps, coordinates, covered)
 
-    def mask(self, shape: Shape, watched: Mask | None) -> Mask:
+    def mask(self, shape: Shape, watched: NDArray[np.bool_] | None) -> NDArray[np.bool_]:
         ones = np.unpackbits(self.bits, count=math.prod(self.shape)).reshape(self.shape)
         mask = ones.view(bool) if shape == self.shape else resized(255 * ones, shape) > 127
         return mask if watched is None else mask & watched
 
-    def probability(self, shape: Shape, watched: Mask | None) -> Floats:
+    def probability(self, shape: Shape, watched: NDArray[np.bool_] | None) -> NDArray[np.float32]:
         sureness = enlarged((self.steps + np.float32(0.5)) / _STEPS, shape)
-        probability = expit(np.where(self.mask(shape, None), sureness, -sureness))
+        probability = 1 / (1 + np.exp(np.where(self.mask(shape, None), -sureness, sureness)))
         return probability if watched is None else probability * watched
 
 
@@ -91,7 +90,7 @@ class Chunk:
     _painter: Painter = field(repr=False)
     _views: Sequence[View] = field(repr=False)
     _results: Sequence[Packed] = field(repr=False)
-    _watched: Mask | None = field(repr=False)
+    _watched: NDArray[np.bool_] | None = field(repr=False)
 
     def __len__(self) -> int:
         return len(self._results)
@@ -105,18 +104,18 @@ class Chunk:
         return np.array([self.background_of(index) for index in range(len(self))])
 
     @cached_property
-    def mask(self) -> Mask:
+    def mask(self) -> NDArray[np.bool_]:
         return np.array([self.mask_of(index) for index in range(len(self))])
 
     @cached_property
-    def probability(self) -> Floats:
+    def probability(self) -> NDArray[np.float32]:
         return np.array([self.probability_of(index) for index in range(len(self))])
 
-    def mask_of(self, index: int) -> Mask:
+    def mask_of(self, index: int) -> NDArray[np.bool_]:
         """One frame's mask."""
         return self._results[index].mask(self.shape, self._watched)
 
-    def probability_of(self, index: int) -> Floats:
+    def probability_of(self, index: int) -> NDArray[np.float32]:
         """One frame's probability."""
         return self._results[index].probability(self.shape, self._watched)
 

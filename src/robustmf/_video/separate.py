@@ -8,7 +8,7 @@ from os import PathLike
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from robustmf._engine.backends.cluster import is_lazy
 from robustmf._engine.backends.cuda import is_on_device, to_device
@@ -16,7 +16,6 @@ from robustmf._engine.backends.threads import entry_point
 from robustmf._engine.memory import require_memory
 from robustmf._engine.portable import to_host
 from robustmf._engine.progress import progress_bars, report
-from robustmf._engine.types import Floats, Mask
 from robustmf._files.frames.open import open_frames
 from robustmf._files.frames.source import FrameSource
 from robustmf._files.frames.video import VideoFile
@@ -72,11 +71,11 @@ class Separation:
         return f"<Separation of {len(self.times)} frames of {width} x {height}>"
 
     @cached_property
-    def mask(self) -> Mask:
+    def mask(self) -> NDArray[np.bool_]:
         return self._joined("mask", Chunk.mask_of)
 
     @cached_property
-    def probability(self) -> Floats:
+    def probability(self) -> NDArray[np.float32]:
         return self._joined("probability", Chunk.probability_of)
 
     @cached_property

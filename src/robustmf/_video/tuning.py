@@ -39,11 +39,11 @@ class Tuning(NamedTuple):
 
     # Noise
     least_noise: float = 0.6  # Grey levels. Rounding and compression leave this much.
-    restless_cap: float = 3.0  # The first deviation is at most this many mismatches.
+    restless_cap: float = 1.5  # The first deviation is at most this many mismatches.
     most_excess: float = 3.0  # A whole frame's noise may be this many times the scene's.
     unknown_noise: float = 8.0  # Grey levels. It is assumed of one frame, and falls with more.
     wide_area: float = 0.25  # Of the picture's side. Few objects are wider; most water is.
-    coherence: float = 0.3  # Of a misfit's energy, what is left in means of 8 x 8 if it is a crowd.
+    coherence: float = 0.2  # Of a misfit's energy, what is left in means of 8 x 8 if it is a crowd.
     step_share: float = 0.3  # Noise changes in at least all but this share of the frames.
     noise_cutoff: float = 7.0  # Deviations. No misfit counts for more in one round.
     remembered_frames: float = 6.0  # The earlier noise counts as this many frames.

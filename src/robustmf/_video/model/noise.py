@@ -54,7 +54,7 @@ def first_noise(frames: np.ndarray, expected: np.ndarray, mismatch: np.ndarray) 
     coherence = left.sum(axis=0) / (whole.sum(axis=0) + _FLOOR)
     cancelling = enlarged(np.clip(2 - 2 * coherence / TUNING.coherence, 0, 1), shape)
     variance = enlarged(np.minimum(usual, believed), shape)
-    around = enlarged(smoothed(halved(mismatch, 3)), shape)
+    around = np.exp(enlarged(smoothed(halved(np.log(mismatch), 3)), shape))
     cap = known_or(TUNING.restless_cap * around, np.inf) ** 2
     variance = np.maximum(np.minimum(variance, cap), cancelling * variance)
     variance += _FLOOR + (TUNING.unknown_noise / len(frames)) ** 2
