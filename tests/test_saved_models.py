@@ -15,7 +15,8 @@ from sklearn.exceptions import NotFittedError
 import robustmf
 from robustmf._engine import state
 from robustmf._files.saving import FORMAT_VERSION, SavedEstimator, SaveMixin
-from robustmf.datasets import make_boolean, make_low_rank
+from robustmf.datasets import make_boolean, make_low_rank, make_video
+from robustmf.metrics import f_measure, rmse
 
 SAVED = Path(__file__).parent / "saved"
 CLASSES = [
@@ -181,6 +182,18 @@ def test_another_kind_of_archive_is_refused(tmp_path):
         robustmf.load(tmp_path / "other.npz")
 
 
+def live_clip():
+    return make_video(24, 36, 48, shake=0.7, random_state=0)
+
+
+@pytest.mark.parametrize("path", sorted(SAVED.glob("live/*.npz")), ids=lambda path: path.stem)
+def test_a_subtractor_of_each_format_carries_on(path):
+    subtractor, (frames, truth, background) = robustmf.load(path), live_clip()
+    assert subtractor.getHistory() == 40
+    assert rmse(subtractor.getBackgroundImage(), background[19]) < 12
+    assert f_measure([subtractor.apply(frame) > 0 for frame in frames[20:]], truth[20:]) > 0.6
+
+
 if __name__ == "__main__":
     SAVED.mkdir(exist_ok=True)
     for name in CLASSES:
@@ -190,3 +203,8 @@ if __name__ == "__main__":
             np.savez_compressed(
                 path.with_stem(f"{path.stem}-results"), new=new, **results(model, new)
             )
+    if not (path := SAVED / "live" / f"BackgroundSubtractor-{FORMAT_VERSION}.npz").exists():
+        subtractor = robustmf.BackgroundSubtractor(40)
+        for frame in live_clip().frames[:20]:
+            subtractor.apply(frame)
+        subtractor.save(path)

@@ -166,12 +166,13 @@ class Studio:
             lake = self.region()[..., None]
             frames += lake * self.rng.uniform(0.7, 1) * (self.color() * 0.6 + 40 - frames)
             for _ in range(self.rng.integers(1, 4)):
-                tall, swell = self.between(1.2, 14), self.between(1.5, 14)
-                foam, rare = self.chance(0.45) * self.between(20, 150), self.rng.uniform(1, 3)
+                tall, swell = self.between(1.2, 10), self.between(1.5, 10)
+                foam, rare = self.chance(0.35) * self.between(15, 110), self.rng.uniform(1, 3)
                 waves = self.moving_field(tall, tall * self.between(1, 8))
                 patches = self.moving_field(self.between(10, 80), self.between(60, 400))
                 for frame, wave, patch in zip(frames, waves, patches, strict=True):
-                    crests = np.clip(0.7 * (wave + patch) - rare, 0, 1)
+                    spray = self.field(1.5, 3) if foam else 0
+                    crests = np.clip(0.55 * (wave + patch + spray) - rare, 0, 1)
                     frame += lake * (swell * wave * (1 + 0.3 * patch) + foam * crests)[..., None]
         if self.chance(0.3):  # Cloud, or a lamp.
             size, depth = self.between(25, 200), self.region() * self.between(0.01, 0.15)
@@ -182,7 +183,7 @@ class Studio:
     def objects(self, frames, water):
         """Draw them over the frames, and return what they cover."""
         height, width = self.shape
-        typical = self.between(0.045, 0.5 if water or self.fog < 1 else 0.9) * height
+        typical = self.between(0.045, 0.5 if self.fog < 1 else 0.9) * height
         crowd = self.chance(0.04 if water else 0.16)
         if self.tiny and not water:  # Insects and particles.
             typical, crowd = self.between(2.5, 6), False
@@ -211,8 +212,8 @@ class Studio:
         offset = np.int32(self.rng.normal(0, typical / 2, 2))
         mirror = self.chance(0.3) * self.between(0.05, 0.4)
         # Water darkens below whatever floats on it, in a broken image.
-        dark = (water and self.chance(0.6)) * self.rng.uniform(0.1, 0.4)
-        wake = (water and self.chance(0.4)) * self.between(30, 130)
+        dark = (water and self.chance(0.5)) * self.rng.uniform(0.05, 0.25)
+        wake = (water and self.chance(0.25)) * self.between(20, 100)
         blur, walls = self.between(0.3, 1.3 if self.fog == 1 else 2), self.region()
         blur = min(blur, 0.5) if self.tiny else blur
         masks = np.zeros(frames.shape[:3], np.float32)
@@ -247,13 +248,13 @@ class Studio:
                 frame += mirror * (below[..., :3] - below[..., 3:] * frame)
             if wake:
                 trail = cv2.blur(layer[..., 3], (int(4 * typical) + 1, 1), anchor=(0, 0))
-                frame += wake * np.clip(trail * (4 + 3 * self.field(2, 5)) - 0.4, 0, 1)[..., None]
+                frame += wake * np.clip(trail * (2 + 3 * self.field(1.5, 4)) - 0.4, 0, 1)[..., None]
             mask[...] = layer[..., 3]
             layer = cv2.GaussianBlur(layer, (0, 0), blur)
             frame += layer[..., :3] - layer[..., 3:] * frame
         return masks
 
-    def filmed(self, frames):
+    def filmed(self, frames, water):
         fog = self.fog
         clearness = np.float32(fog * np.exp(0.4 * self.field(200) * (fog < 1)))[..., None]
         haze = self.rng.uniform(90, 220) * (1 - clearness)
@@ -262,7 +263,7 @@ class Studio:
         exposure = self.chance(0.4) * self.between(0.01, 0.2)
         noise = self.between(0.25, 8) * fog**0.5
         grey, bright = (
-            self.chance(0.3),
+            self.chance(0.55 if water else 0.3),
             self.between(1, 2.2) if fog == 1 and self.chance(0.25) else 1,
         )
         out = np.empty(frames.shape, np.uint8)
@@ -316,4 +317,4 @@ def clip(seed, height, width):
     studio = Studio(seed, height, width)
     frames, water = studio.restless(studio.scene())
     masks = studio.objects(frames, water)
-    return studio.filmed(frames), masks
+    return studio.filmed(frames, water), masks

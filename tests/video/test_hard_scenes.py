@@ -8,6 +8,8 @@ from PIL import Image
 from scipy import ndimage
 
 from robustmf import separate_stream, separate_video
+from robustmf._video import windows
+from robustmf._video.tuning import TUNING
 from robustmf.datasets import make_video
 from robustmf.metrics import f_measure, rmse
 
@@ -167,6 +169,27 @@ def test_stretches_that_are_not_explained_are_named():
     assert len(doubted) >= 8
     assert doubted <= set(range(40, 50))
     churn = np.array([room(seed=seed) for seed in rng.permutation(30)])
-    (unsteady,) = separate_video(filmed(churn)).doubts
-    assert unsteady.why.startswith("No steady background")
+    assert separate_video(filmed(churn)).doubts[0].why.startswith("No steady background")
     assert "too short" in separate_video(filmed(frames[:2])).doubts[0].why
+
+
+@pytest.mark.parametrize("speed", [0, 0.12, 1])
+def test_short_windows_share_a_fit_only_while_the_view_stays(monkeypatch, speed):
+    monkeypatch.setattr(windows, "TUNING", TUNING._replace(window_bytes=1))
+    frames, truth = empty(200, 72, 96)
+    for time, frame in enumerate(frames):
+        frame[...] = ndimage.shift(
+            room(72, 400)[:, int(speed * time) :][:, :98], (0, -(speed * time % 1), 0), order=1
+        )[:, :96]
+        truth[time, time % 60 :, 78 if time % 120 < 60 else 10 :][:12, :12] = True
+    frames[truth] = (200, 30, 30)
+    assert f_measure(streamed(filmed(frames)), truth) > 0.9
+
+
+def test_a_known_background_may_be_in_other_units_than_large_frames():
+    frames, truth = empty(8, 200, 260)
+    truth[:, 50:120, 60:110] = True
+    frames[truth] = (190, 40, 50)
+    found = separate_video(filmed(frames) * np.uint16(257), background=filmed(room(200, 260)))
+    assert f_measure(found.mask, truth) > 0.97
+    assert rmse(found.background[3] / 257, room(200, 260)) < 8

@@ -1,4 +1,5 @@
 import pickle
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -6,6 +7,7 @@ from numpy.testing import assert_array_equal
 
 import robustmf
 from robustmf import BackgroundSubtractor
+from robustmf._video.model import background as fitting
 from robustmf.datasets import make_video
 from robustmf.metrics import f_measure, rmse
 
@@ -134,3 +136,31 @@ def test_the_threshold_is_on_the_scale_of_mog2():
     subtractor.setVarThreshold(64)
     assert subtractor.sensitivity < 0.5
     assert subtractor.getVarThreshold() == pytest.approx(64)
+
+
+def test_a_camera_that_was_nudged_sees_its_whole_new_view():
+    wide = make_video(150, 72, 104, n_objects=0, random_state=0).frames
+    subtractor = BackgroundSubtractor(history=100)
+    masks(subtractor, np.r_[wide[:40, :, :96], wide[40:-1, :, 4:100]])
+    last = wide[-1, :, 4:100].copy()
+    last[20:40, 84:] = (200, 40, 40)
+    assert subtractor.apply(last)[22:38, 93:].all()
+
+
+@pytest.mark.parametrize("value", [0, np.nan])
+def test_dropped_frames_do_not_cost_the_model_its_memory(value):
+    frames = film(120, n_objects=0).frames / np.float32(255)
+    frames[30:, 20:40, 30:50] = (0.8, 0.15, 0.15)
+    frames[31:-1:2] = value
+    assert masks(BackgroundSubtractor(), frames)[-2, 22:38, 32:48].all()
+
+
+def test_an_interrupted_call_leaves_the_subtractor_usable(monkeypatch):
+    frames, mask, _ = film()
+    subtractor = BackgroundSubtractor()
+    masks(subtractor, frames[:10])
+    with monkeypatch.context() as patch:
+        patch.setattr(fitting, "revised_noise", Mock(side_effect=KeyboardInterrupt))
+        with pytest.raises(KeyboardInterrupt):
+            masks(subtractor, frames[10:40])
+    assert f_measure(masks(subtractor, frames[20:])[-30:] > 0, mask[-30:]) > 0.85

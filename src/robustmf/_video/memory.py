@@ -36,7 +36,7 @@ class Glimpse(NamedTuple):
 
     def in_levels(self, levels: Levels) -> View:
         if not levels.suit(self.levels):  # A picture in other units, or a scene in other light.
-            return self.view
+            return self.view._replace(frame=None)
         return self.view._replace(planes=levels.converted(self.view.planes, self.levels))
 
 
@@ -56,14 +56,15 @@ class Fitted(NamedTuple):
 
 
 class SceneMemory:
-    def __init__(self, levels: Levels, settings: Settings) -> None:
-        self.levels, self._settings = levels, settings
+    def __init__(self, levels: Levels, factor: int, settings: Settings) -> None:
+        self.levels, self._factor, self._settings = levels, factor, settings
         self._background: Background | None = None
         self._detail: np.ndarray | None = None
         self._fitted: Fitted | None = None
         self._last: View | None = None
         # A few of the frames since the last fit, and how many more that fit may serve.
         self._earlier: list[View] = []
+        self._since_fit: np.ndarray | None = None  # how the camera has moved
         self._credit = self._seen = self._aged_at = 0
 
     def fit(self, frames: Sequence[np.ndarray], foresight: Foresight) -> Iterator[Fitted]:
@@ -77,9 +78,8 @@ class SceneMemory:
             first = warped(self._background.basis[0, :1], self._last.unwarp(), shape, np.inf)[0]
         path = camera_path(first, [view.planes[0] for view in views])
         # Large frames come in short windows, and a fit for each would cost more than judging it.
-        stays = path is None or displacement(path, shape).max() < TUNING.key_distance / 4 * max(
-            shape
-        )
+        since_fit = chained(self._since_fit, np.eye(3)[None] if path is None else path)
+        stays = displacement(since_fit, shape).max() < TUNING.key_distance / 4 * max(shape)
         if self._fitted and stays and len(views) <= self._credit:
             warps = [None] * len(views) if path is None else path
             views = [
@@ -89,6 +89,7 @@ class SceneMemory:
                 view._replace(frame=None) for view in views[:: TUNING.window_sample // 2]
             ]
             self._credit, self._last = self._credit - len(views), views[-1]
+            self._since_fit = since_fit[-1]
             yield self._fitted._replace(views=views)
         elif path is None:
             self._move(into_last, shape)
@@ -126,7 +127,7 @@ class SceneMemory:
         background = finished(fit_background(frames, memory, rounds, labeller_of))
         self._background, self._last = background.aged(self._seen - self._aged_at), views[shot[-1]]
         self._aged_at, self._credit = self._seen, min(self._seen, TUNING.window_frames // 2)
-        self._detail = detail_of(background, sample[::-3], self.levels, self._detail)
+        self._detail = detail_of(background, sample[::-3], self.levels, self._factor, self._detail)
 
         frame = np.asarray(self._last.frame)
         labeller = background.labeller(settings.sensitivity, settings.device)
@@ -134,6 +135,7 @@ class SceneMemory:
             background.lighting(), labeller, self.levels, self._detail, frame.shape, frame.dtype
         )
         fit = {"rank": len(background.basis), "iterations": rounds, "converged": None}
+        self._since_fit = None
         self._fitted = Fitted(scene, [], fit, _doubt(background, memory, sample))
         return self._fitted._replace(views=views[shot.start : shot.stop])
 
@@ -156,21 +158,22 @@ class SceneMemory:
 
         if views := of_this_scene(foresight.empty, insist=foresight.at_start):
             memory = finished(fit_background(on_canvas(views, canvas), None, 0))
-            self._detail = detail_of(memory, views, self.levels, None)
+            self._detail = detail_of(memory, views, self.levels, self._factor, None)
             return memory.given(), TUNING.first_rounds
         if not (views := of_this_scene(foresight.sample)):
             return None, TUNING.first_rounds
         views = sample[:: 1 + len(views) // len(sample)] + views
         frames = on_canvas(views, canvas)
         memory = finished(fit_background(frames, None, TUNING.first_rounds - 1, labeller_of))
-        self._detail = detail_of(memory, views, self.levels, None)
+        self._detail = detail_of(memory, views, self.levels, self._factor, None)
         return memory, 1
 
 
 def _doubt(background: Background, memory: Background | None, sample: list[View]) -> str | None:
     if not memory and len(sample) < TUNING.fewest_frames:
         return "The scene is too short to tell its objects from its background."
-    if np.mean(background.mismatch < TUNING.unsteady) < TUNING.clear_share:
+    noise = np.sqrt(np.median(background.noise.variance[0]))
+    if noise > max(TUNING.unsteady, background.basis[0, 0].std()):
         return (
             "No steady background was found: the whole view keeps changing, or the camera moves "
             "in a way that could not be followed."

@@ -23,7 +23,7 @@ from robustmf._video.chunk import Chunk, Packed, Painter
 from robustmf._video.foresight import KnownBackground, foresight_of
 from robustmf._video.memory import Foresight, SceneMemory
 from robustmf._video.model.filters import Shape
-from robustmf._video.model.levels import Levels
+from robustmf._video.model.levels import Levels, shrink_factor
 from robustmf._video.model.scene import Scene, View
 from robustmf._video.options import DEFAULT_METHOD, Settings, checked_settings, watched_region
 from robustmf._video.tuning import TUNING
@@ -78,6 +78,7 @@ def separate_stream(
     if shape is not None:
         watched_region(roi, shape)
     # Cameras and decoders often fill one buffer again, so the frames are copied.
+    background = background.copy() if isinstance(background, np.ndarray) else background
     return _chunks(alike(frames, copy=True), None, background, shape, roi, settings)
 
 
@@ -133,7 +134,8 @@ def _default_jobs(
     for window in windows:
         levels = Levels.of(window.frames[:: len(window.frames) // TUNING.window_sample + 1])
         if memory is None or window.scene != number or not memory.levels.suit(levels):
-            memory, number = SceneMemory(levels, settings), window.scene
+            factor = shrink_factor(*window.frames[0].shape[:2])
+            memory, number = SceneMemory(levels, factor, settings), window.scene
         later = [g for g in foresight.sample if g.position >= window.start + len(window.frames)]
         foresight = Foresight(later, foresight.empty, at_start=not window.start)
         for scene, views, fit, doubt in memory.fit(window.frames, foresight):

@@ -27,7 +27,7 @@ class Tuning(NamedTuple):
     shading_spread: float = 0.05  # The same of uneven light, and of white balance.
     most_modes: int = 4  # Further ways in which the whole picture may vary.
     mode_margin: float = 10.0  # A mode's variance over the median's; water has many of like size.
-    least_mode: float = 0.3  # And over the noise's. A lesser mode is more likely a missed object.
+    least_mode: float = 0.1  # And over the noise's. A lesser mode is more likely a missed object.
 
     # Start
     clear_share: float = 0.1  # A place must be clear for this share of the time to be known.
@@ -47,7 +47,8 @@ class Tuning(NamedTuple):
     step_share: float = 0.3  # Noise changes in at least all but this share of the frames.
     noise_cutoff: float = 7.0  # Deviations. No misfit counts for more in one round.
     remembered_frames: float = 6.0  # The earlier noise counts as this many frames.
-    clear_odds: float = -3.0  # A pixel teaches the background only under these log-odds.
+    clear_odds: float = -3.5  # A pixel teaches the background only under these log-odds.
+    unsure_share: float = 0.05  # Of the pixels. With more than this in doubt, a fit goes on.
     first_rounds: int = 3  # Of labels and fit in turn, in a new scene; a refit takes one.
 
     # Features
@@ -55,13 +56,17 @@ class Tuning(NamedTuple):
     typical_change: float = 0.3  # The same, as a share of the background's brightness.
     typical_chroma: float = 10.0  # The same for colour, in grey levels.
     sensitivity_range: float = 4.0  # Sensitivity 1 multiplies misfits by this, and 0 divides.
-    bias: float = 0.5  # Log-odds. Real objects stand out less than generated ones.
+    bias: float = 1.0  # Log-odds. Real objects stand out less than generated ones.
     sensitivity_odds: float = 3.0  # It also adds this times the factor's logarithm to the log-odds.
 
     least_score: float = (
         5.0  # Mean squared deviations in a cell of 4 x 4 that make it worth a look.
     )
     margin: int = 6  # The network also sees this far around such a cell.
+
+    # Specks
+    speck_score: float = 25.0  # Deviations. No sensor's noise goes so far.
+    speck_change: float = 20.0  # Grey levels. Nor does a codec's ringing.
 
     # Outline
     outline_weight: float = 10.0  # Log-odds between the object's colour and the background's.
@@ -85,12 +90,12 @@ class Tuning(NamedTuple):
     cut_contrast: float = 0.15  # Its change, as a share of the picture's own deviation.
 
     # Live
-    refits: int = 5  # In one history.
+    refits: int = 3  # In one history.
     work_per_frame: int = 20  # Passes over a frame that one call may spend on the next fit.
 
     # Doubt
     unexplained_share: float = 0.9  # A frame with more foreground than this is not explained.
-    unsteady: float = 15.0  # Grey levels. A picture that recurs no closer is no background.
+    unsteady: float = 15.0  # Grey levels. More noise than this may drown the picture.
     fewest_frames: int = 5  # A shorter scene cannot tell its objects from its background.
 
 

@@ -99,7 +99,7 @@ def test_bad_input_on_the_device_is_named(quick_gpu):
 
 
 def test_a_matrix_too_large_for_the_gpu_is_refused(quick_gpu):
-    with pytest.raises(MemoryError, match=r"16\.0 GB on the GPU and 1\.0 GB is free"):
+    with pytest.raises(MemoryError, match=r"20\.0 GB on the GPU and 1\.0 GB is free"):
         robustmf.RobustPCA(device="cuda").fit(np.broadcast_to(1.0, (1000, 1_000_000)))
 
 
@@ -123,9 +123,9 @@ def test_video_may_come_from_the_device(quick_gpu):
 def test_video_uses_the_gpu_from_the_callers_thread_alone(quick_gpu, monkeypatch):
     threads, asarray = set(), quick_gpu.asarray
 
-    def watched(*arguments):
+    def watched(*arguments, **options):
         threads.add(threading.current_thread())
-        return asarray(*arguments)
+        return asarray(*arguments, **options)
 
     monkeypatch.setattr(quick_gpu, "asarray", watched)
     robustmf.separate_video(make_video(70, 32, 48, random_state=0).frames, device="cuda", n_jobs=3)

@@ -107,7 +107,10 @@ def camera_path(first: np.ndarray, frames: Sequence[np.ndarray]) -> np.ndarray |
 def placed(picture: np.ndarray, frames: Sequence[np.ndarray]) -> dict[int, np.ndarray | None]:
     """By index, the frames that show some of this picture, and the warp into each if it moved."""
     if min(picture.shape) < SMALLEST_SIDE:
-        return dict.fromkeys(range(len(frames)))
+        pattern = picture - picture.mean()
+        others = (known_or(frame - known_or(frame, 0).mean(), 0) for frame in frames)
+        alike = (np.square(pattern - o).sum() < np.square([pattern, o]).sum() / 2 for o in others)
+        return {index: None for index, is_alike in enumerate(alike) if is_alike}
     key, found = KeyFrame(picture), dict[int, np.ndarray | None]()
     for index, frame in enumerate(frames):
         located = key.locate(frame, np.eye(3)).warp

@@ -14,7 +14,7 @@ from robustmf._video.camera.path import verdict
 from robustmf._video.camera.warps import chained, displacement
 from robustmf._video.model.background import Background, fit_background
 from robustmf._video.model.filters import smoothed
-from robustmf._video.model.levels import Levels
+from robustmf._video.model.levels import Levels, shrink_factor
 from robustmf._video.model.scene import Judgement, Scene, View, detail_of, on_canvas
 from robustmf._video.model.steps import Steps, finished
 from robustmf._video.tuning import TUNING
@@ -52,6 +52,7 @@ class RunningModel:
     thumbnails: list[np.ndarray] = field(default_factory=list)
     warp: np.ndarray | None = None  # from the canvas into the latest frame
     support: float = 1.0
+    unsuited: int = 0  # frames in a row that were far out of the range of `levels`
     refit: Refit | None = None
     steps_done: int = 0
 
@@ -70,8 +71,9 @@ class RunningModel:
     def is_left_by(self, frame: np.ndarray) -> bool:
         """Whether this frame shows that the scene has changed. It is remembered for the next."""
         self.thumbnails = [*self.thumbnails[1 - 2 * LASTS :], thumbnail(frame)]
-        is_due = self.time == self.fitted_at
-        return is_cut(self.thumbnails) or (is_due and not self.levels.suit(Levels.of([frame])))
+        if self.unsuited or self.time == self.fitted_at:
+            self.unsuited = 0 if self.levels.suit(Levels.of([frame])) else self.unsuited + 1
+        return is_cut(self.thumbnails) or self.unsuited >= LASTS
 
     def locate(self, frame: np.ndarray) -> tuple[View, float]:
         """The frame as the model sees it, and how much of the background supports its warp."""
@@ -94,8 +96,7 @@ class RunningModel:
     def learn(self, view: View, support: float, found: Judgement, history: float) -> None:
         self.time, self.warp, self.support = self.time + 1, view.warp, support
         span = min(self.time, history)
-        in_trouble = _has_moved_on(view) or np.count_nonzero(found.mask) > found.mask.size / 2
-        wait = span / TUNING.refits / (4 if in_trouble else 1)
+        wait = span / TUNING.refits / (4 if _has_moved_on(view) else 1)
         is_due = self.refit is None and self.time - self.fitted_at >= wait
         if is_due or self.time - self.kept_at[-1] >= span / TUNING.window_sample:
             self._keep(view._replace(frame=None), history)
@@ -108,6 +109,9 @@ class RunningModel:
                 self.steps_done += 1
             except StopIteration as stop:
                 self._adopt(stop.value, self.refit.warp)
+            except BaseException:  # After Ctrl-C the fit is replayed, as after loading.
+                vars(self).pop("_steps", None)
+                raise
 
     def _keep(self, view: View, history: float) -> None:
         self.kept.append(view)
@@ -123,7 +127,7 @@ class RunningModel:
         if view.warp is None and self.time > history / 2:
             background = self._with_settled(background, found.log_odds > 0, history)
         # Each new canvas blurs what is remembered, so a camera that only shakes keeps its own.
-        move = view.warp if _has_moved_on(view) else None
+        move = view.warp if _has_moved_on(view) or self._has_come_to_rest() else None
         views = [*self.kept[:-1], view._replace(frame=np.array(view.frame))]
         views = [each.rebased(move) for each in views]
         # The first fits are of too few frames to be worth remembering.
@@ -131,6 +135,13 @@ class RunningModel:
         memory = Fit(background, self.fit.detail) if is_mature else None
         self.refit = Refit(views, memory, move)
         self.fitted_at, self.steps_done = self.time, 0
+
+    def _has_come_to_rest(self) -> bool:
+        *earlier, latest = self.kept[-LASTS:]
+        moves = (chained(latest.unwarp(), view.warp) for view in earlier)
+        shape = latest.planes.shape[1:]
+        slight = 0 if latest.warp is None else displacement(latest.warp, shape) / 3
+        return all(move is not None and displacement(move, shape) < slight for move in moves)
 
     def _with_settled(
         self, background: Background, marked: np.ndarray, history: float
@@ -140,7 +151,7 @@ class RunningModel:
         since = np.searchsorted(self.kept_at, self.time - history / 2)
         changes = [smoothed(abs(view.planes[0] - latest[0])) for view in self.kept[since:]]
         limit = TUNING.distinct * np.sqrt(background.noise.variance[0])
-        stirring = np.bincount(objects.ravel(), (np.max(changes, axis=0) > limit).ravel())
+        stirring = np.bincount(objects.ravel(), (np.fmax.reduce(changes) > limit).ravel())
         stays = stirring < TUNING.clear_share * np.bincount(objects.ravel())
         if not stays[1:].any():
             return background
@@ -192,4 +203,5 @@ def _fitted(refit: Refit, levels: Levels) -> Steps[Fit]:
     yield len(views)
     background = yield from fit_background(frames, background, 1 if memory else 2)
     yield len(views)
-    return Fit(background, detail_of(background, views[-1:], levels, detail))
+    factor = shrink_factor(*np.asarray(views[-1].frame).shape[:2])
+    return Fit(background, detail_of(background, views[-1:], levels, factor, detail))

@@ -65,8 +65,8 @@ class BackgroundSubtractor(SaveMixin):
     ) -> NDArray[np.uint8]:
         """Return the frame's mask: uint8, 255 for foreground and 0 elsewhere.
 
-        The frame is grey, or has its colours last in any order. A `learningRate` of 0 leaves the
-        model exactly as it is, 1 starts again from this frame, one in between remembers its
+        The frame is grey, or has its colours last in any order. A `learningRate` of 0 freezes the
+        scene's model, 1 starts again from this frame, one in between remembers its
         inverse in frames, and a negative one remembers `history`. `fgmask` receives a copy.
         """
         if not learningRate <= 1:

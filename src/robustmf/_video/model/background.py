@@ -26,6 +26,8 @@ from robustmf._video.tuning import TUNING
 # The last picture counts as this much of a frame, which keeps what no frame shows clearly.
 _PICTURE_WEIGHT = 0.1
 _DIMMEST = 0.1
+# A mismatch that loses every contest, and is still finite.
+_FORGOTTEN = 1e6
 
 
 @record("video.background")
@@ -52,7 +54,8 @@ class Background(NamedTuple):
 
     def aged(self, frames: int, patience: float = TUNING.patience) -> "Background":
         """With a weaker claim to each place, until a later fit sees it again."""
-        return self._replace(mismatch=self.mismatch * math.exp(frames / patience))
+        growth = math.exp(min(frames / patience, math.log(_FORGOTTEN)))
+        return self._replace(mismatch=np.minimum(self.mismatch * growth, _FORGOTTEN))
 
     def given(self) -> "Background":
         """As the user's own picture: nothing displaces it, and its noise is yet to be learned."""
@@ -66,17 +69,23 @@ def fit_background(
     rounds: int,
     labeller_of: Callable[[Background], Labeller] = Background.labeller,
 ) -> Steps[Background]:
-    """Fit (frames, 3, height, width) in order of time, in which NaN is missing."""
+    """Fit (frames, 3, height, width) in order of time, in which NaN is missing.
+
+    It takes more than `rounds` while much of the picture is neither clear nor marked, as under a
+    change of light that the modes have only begun to learn.
+    """
     background = yield from _start(frames, memory)
     frames = np.ascontiguousarray(frames[:: math.ceil(len(frames) / TUNING.window_sample / 1.5)])
-    for _ in range(rounds):
+    for done in range(1, TUNING.first_rounds + 1 if rounds else 0):
         lighting, labeller = background.lighting(), labeller_of(background)
         coordinates = lighting.project(frames)
-        clear = np.empty_like(frames[:, 0])
+        clear, unsure = np.empty_like(frames[:, 0]), 0
         for frame, own, out in zip(frames, coordinates, clear, strict=True):
             yield 3
-            objects = labeller.log_odds(frame, lighting.render(own[None])[0]) > TUNING.clear_odds
-            out[...] = (smoothed(objects, 2) == 0) & ~np.isnan(frame[0])
+            log_odds = labeller.log_odds(frame, lighting.render(own[None])[0])
+            suspect = log_odds > TUNING.clear_odds
+            out[...] = (smoothed(suspect, 2) == 0) & ~np.isnan(frame[0])
+            unsure += np.count_nonzero(suspect) - np.count_nonzero(log_odds > 0)
         yield len(frames)
         basis = _revised_basis(background, frames, coordinates, clear)
         yield len(frames)
@@ -84,6 +93,8 @@ def fit_background(
         expected = lighting.render(lighting.project(frames))
         noise = revised_noise(background.noise, frames, expected, clear, len(basis))
         background = Background(basis, noise, background.mismatch)
+        if done >= rounds and unsure < TUNING.unsure_share * clear.size:
+            break
     return background
 
 
@@ -152,7 +163,10 @@ def _revised_basis(
     np.copyto(departures, 0, where=(clear == 0)[:, None])
 
     deviation = np.sqrt(at_probes(background.noise.variance[0]))
-    variances, modes = _leading_modes((at_probes(departures) / deviation).reshape(len(frames), -1))
+    # Behind an object the earlier modes stand in, or its hole would pass for noise.
+    guesses = np.tensordot(coordinates[:, LIGHT_TERMS:], at_probes(background.basis[1:]), 1)
+    readings = np.where(at_probes(clear)[:, None] > 0, at_probes(departures), guesses) / deviation
+    variances, modes = _leading_modes(readings.reshape(len(frames), -1))
     known = Factor(np.vstack([light[:, 0], modes], dtype=float32))
     gram = known.second_moments() @ flat(clear)
     basis = np.tensordot(known.mean, departures, 1)

@@ -14,6 +14,8 @@ from robustmf._video.model.noise import BAND_WIDTH, BANDS
 from robustmf._video.tuning import TUNING
 
 FEATURES = 10
+# The two that measure a misfit against the pixel's own noise.
+BRIGHTNESS_SCORE, CHROMA_SCORE = 1, 5
 _SCORE, _CHANGE = float32(TUNING.typical_score), float32(TUNING.typical_change)
 _CHROMA = float32(TUNING.typical_chroma**2)
 # Grey levels. Ratios of darker values than this are mostly noise.

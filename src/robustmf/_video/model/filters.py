@@ -12,7 +12,7 @@ Shape = tuple[int, int]
 
 def flat(array: np.ndarray) -> np.ndarray:
     """A view with each picture as one run of pixels."""
-    return array.reshape(*array.shape[:-2], -1)
+    return array.reshape(*array.shape[:-2], array.shape[-2] * array.shape[-1])
 
 
 def _stack(array: np.ndarray) -> np.ndarray:

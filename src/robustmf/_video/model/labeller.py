@@ -10,10 +10,11 @@ from robustmf._engine.backends.cuda import to_device
 from robustmf._engine.jit import compiled
 from robustmf._engine.portable import Array, to_host
 from robustmf._video.model import network
-from robustmf._video.model.features import FEATURES, measure
+from robustmf._video.model.features import BRIGHTNESS_SCORE, CHROMA_SCORE, FEATURES, measure
 from robustmf._video.model.filters import gradient_energy, known, quantile
 from robustmf._video.model.noise import Noise
 from robustmf._video.model.regression import robust_scale
+from robustmf._video.model.specks import mark_specks
 from robustmf._video.tuning import TUNING
 
 # The log-odds of a pixel that is missing, or in which nothing has changed.
@@ -51,7 +52,7 @@ class Labeller(NamedTuple):
         measure(features, *arrays)
         return features
 
-    def log_odds(self, frame: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    def log_odds(self, frame: np.ndarray, expected: np.ndarray, specks: bool = False) -> np.ndarray:
         """Of foreground, at each pixel. The network skips the rows and columns that are quiet."""
         excess, gain = _excess(frame[0], expected[0], self.deviation[0]), self.scales[2]
         least = float32(TUNING.least_score * (excess / gain) ** 2)
@@ -62,8 +63,14 @@ class Labeller(NamedTuple):
                 _taken(p, rows, columns) for p in (frame, expected, self.deviation)
             )
             noise *= excess
-            found = to_host(network.log_odds_of(self.features(seen, usual, noise)))
+            features = self.features(seen, usual, noise)
+            found = to_host(network.log_odds_of(features))
             found += TUNING.bias + TUNING.sensitivity_odds * math.log(gain)
+            if gain > 1:  # What the network takes for a change of light now counts too.
+                beyond = to_host(np.maximum(features[BRIGHTNESS_SCORE], features[CHROMA_SCORE]))
+                found += TUNING.sensitivity_odds**2 * math.log(gain) * beyond[1:-1, 1:-1] ** 3
+            if specks:
+                mark_specks(found, seen, usual, noise / gain)
             _put(log_odds, rows, columns, found, frame[0])
         return log_odds
 

@@ -65,7 +65,8 @@ class Levels(NamedTuple):
 
     def suit(self, other: "Levels") -> bool:
         """Whether frames whose own levels are `other` can be modelled in these."""
-        return 1 / TUNING.level_range < self.gain / other.gain < TUNING.level_range
+        is_near = abs(other.black - self.black) * self.gain < 255
+        return is_near and 1 / TUNING.level_range < self.gain / other.gain < TUNING.level_range
 
     def converted(self, planes: np.ndarray, other: "Levels") -> np.ndarray:
         """Planes that are in `other` levels, in these."""

@@ -106,8 +106,10 @@ def _project(
             for plane in range(3):
                 for j in range(len(precision)):
                     change[plane, j] -= estimate[k] * design[k, plane, j]
-        if _votes(change, change, float32(0), precision) < _SHARE / 2 * len(precision):
-            estimate[:] = 0  # Too little of the scene shows to say how it is lit.
+        # The further the light is from the usual, the more of the scene must show that it is.
+        needed = _SHARE / 2 + _SHARE * min(1.5 * abs(estimate[0]), 1)
+        if _votes(change, change, float32(0), precision) < needed * len(precision):
+            estimate[:] = 0
         estimate[0] += 1
     return coordinates
 

@@ -62,7 +62,9 @@ class Scene(NamedTuple):
         planes = view.on(self.lighting.basis.shape[2:])
         coordinates = self.lighting.project(planes[None])
         expected = self.lighting.render(coordinates)[0]
-        log_odds, unwarp = self.labeller.log_odds(planes, expected), view.unwarp()
+        # In a frame that is not shrunk, a single pixel is more likely a fault than an object.
+        is_shrunk = len(view.frame) > view.planes.shape[1]
+        log_odds, unwarp = self.labeller.log_odds(planes, expected, is_shrunk), view.unwarp()
         if unwarp is not None:
             log_odds = known_or(warped(log_odds[None], unwarp, view.planes.shape[1:])[0], QUIET)
         pictures = view.frame, view.planes, expected, self.detail
@@ -96,17 +98,18 @@ class Scene(NamedTuple):
 
 
 def detail_of(
-    background: Background, views: Sequence[View], levels: Levels, earlier: np.ndarray | None
+    background: Background,
+    views: Sequence[View],
+    levels: Levels,
+    factor: int,
+    earlier: np.ndarray | None,
 ) -> np.ndarray:
     """Each place's fine detail, from the frame that shows it best. Hidden places keep theirs."""
     whole = [view for view in views if view.frame is not None]
-    factor, canvas = (
-        shrink_factor(*np.asarray(whole[0].frame).shape[:2]),
-        background.basis.shape[2:],
-    )
+    canvas = background.basis.shape[2:]
     shape = 3, factor * canvas[0], factor * canvas[1]
     detail = np.zeros(shape, np.int8) if earlier is None else earlier.copy()
-    if factor == 1:
+    if factor == 1 or not whole:
         return detail
     lighting, frames = background.lighting(), on_canvas(whole, canvas)
     squares = np.square(frames - lighting.render(lighting.project(frames))).sum(axis=1)
