@@ -113,7 +113,9 @@ class SceneMemory:
         self, views: list[View], shot: range, canvas: tuple[int, int], foresight: Foresight
     ) -> Fitted:
         settings, memory = self._settings, self._background
-        labeller_of = partial(Background.labeller, device=settings.device)
+        # What a high sensitivity is meant to find must not be learned as noise.
+        keen = max(settings.sensitivity, 0.5)
+        labeller_of = partial(Background.labeller, sensitivity=keen, device=settings.device)
         # Frames on either side of a short shot see most of its canvas too.
         reach = max(len(shot) // 2, TUNING.fewest_frames)
         near = views[max(shot.start - reach, 0) : shot.stop + reach]
@@ -173,7 +175,7 @@ def _doubt(background: Background, memory: Background | None, sample: list[View]
     if not memory and len(sample) < TUNING.fewest_frames:
         return "The scene is too short to tell its objects from its background."
     noise = np.sqrt(np.median(background.noise.variance[0]))
-    if noise > max(TUNING.unsteady, background.basis[0, 0].std()):
+    if noise > max(TUNING.unsteady, background.basis[0, 0].std() / 2):
         return (
             "No steady background was found: the whole view keeps changing, or the camera moves "
             "in a way that could not be followed."

@@ -26,7 +26,7 @@ class Tuning(NamedTuple):
     exposure_spread: float = 0.35  # Prior deviation of a frame's exposure and saturation.
     shading_spread: float = 0.05  # The same of uneven light, and of white balance.
     most_modes: int = 4  # Further ways in which the whole picture may vary.
-    mode_margin: float = 10.0  # A mode's variance over the median's; water has many of like size.
+    mode_margin: float = 5.0  # A mode's variance over the median's; water has many of like size.
     least_mode: float = 0.1  # And over the noise's. A lesser mode is more likely a missed object.
 
     # Start
@@ -47,7 +47,7 @@ class Tuning(NamedTuple):
     step_share: float = 0.3  # Noise changes in at least all but this share of the frames.
     noise_cutoff: float = 7.0  # Deviations. No misfit counts for more in one round.
     remembered_frames: float = 6.0  # The earlier noise counts as this many frames.
-    clear_odds: float = -3.5  # A pixel teaches the background only under these log-odds.
+    clear_odds: float = -2.5  # A pixel teaches the background only under these log-odds.
     unsure_share: float = 0.05  # Of the pixels. With more than this in doubt, a fit goes on.
     first_rounds: int = 3  # Of labels and fit in turn, in a new scene; a refit takes one.
 
@@ -56,8 +56,9 @@ class Tuning(NamedTuple):
     typical_change: float = 0.3  # The same, as a share of the background's brightness.
     typical_chroma: float = 10.0  # The same for colour, in grey levels.
     sensitivity_range: float = 4.0  # Sensitivity 1 multiplies misfits by this, and 0 divides.
-    bias: float = 1.0  # Log-odds. Real objects stand out less than generated ones.
-    sensitivity_odds: float = 3.0  # It also adds this times the factor's logarithm to the log-odds.
+    bias: float = 0.8  # Log-odds. Real objects stand out less than generated ones.
+    sensitivity_odds: float = 3.0  # Log-odds that are lost as that factor falls by e,
+    keen_odds: float = 25.0  # and that a sure misfit gains as it rises by e.
 
     least_score: float = (
         5.0  # Mean squared deviations in a cell of 4 x 4 that make it worth a look.
@@ -95,7 +96,7 @@ class Tuning(NamedTuple):
 
     # Doubt
     unexplained_share: float = 0.9  # A frame with more foreground than this is not explained.
-    unsteady: float = 15.0  # Grey levels. More noise than this may drown the picture.
+    unsteady: float = 9.0  # Grey levels. More noise than this may drown the picture.
     fewest_frames: int = 5  # A shorter scene cannot tell its objects from its background.
 
 

@@ -11,7 +11,7 @@ from robustmf._engine.jit import compiled
 from robustmf._engine.portable import Array, to_host
 from robustmf._video.model import network
 from robustmf._video.model.features import BRIGHTNESS_SCORE, CHROMA_SCORE, FEATURES, measure
-from robustmf._video.model.filters import gradient_energy, known, quantile
+from robustmf._video.model.filters import gradient_energy, known, quantile, smoothed
 from robustmf._video.model.noise import Noise
 from robustmf._video.model.regression import robust_scale
 from robustmf._video.model.specks import mark_specks
@@ -42,7 +42,8 @@ class Labeller(NamedTuple):
 
     def at(self, sensitivity: float) -> "Labeller":
         gain = TUNING.sensitivity_range ** (2 * sensitivity - 1)
-        return self._replace(scales=np.array([*self.scales[:2], gain], float32))
+        scales = np.array([*self.scales[:2], gain], float32)
+        return self._replace(scales=scales, by_band=self.by_band * float32(_headroom(gain)))
 
     def features(self, frame: np.ndarray, expected: np.ndarray, deviation: np.ndarray) -> Array:
         arrays = [frame, expected, deviation, self.by_band, self.scales]
@@ -55,6 +56,7 @@ class Labeller(NamedTuple):
     def log_odds(self, frame: np.ndarray, expected: np.ndarray, specks: bool = False) -> np.ndarray:
         """Of foreground, at each pixel. The network skips the rows and columns that are quiet."""
         excess, gain = _excess(frame[0], expected[0], self.deviation[0]), self.scales[2]
+        excess *= _headroom(gain)
         least = float32(TUNING.least_score * (excess / gain) ** 2)
         rows, columns = _busy_lines(frame, expected, self.deviation, least, TUNING.margin)
         log_odds = np.full(frame.shape[1:], QUIET, float32)
@@ -65,14 +67,21 @@ class Labeller(NamedTuple):
             noise *= excess
             features = self.features(seen, usual, noise)
             found = to_host(network.log_odds_of(features))
-            found += TUNING.bias + TUNING.sensitivity_odds * math.log(gain)
+            # This clears the thin rims that the network leaves around sharp shadows.
+            found = (found + smoothed(found)) / 2
+            found += TUNING.bias + TUNING.sensitivity_odds * math.log(min(gain, 1))
             if gain > 1:  # What the network takes for a change of light now counts too.
                 beyond = to_host(np.maximum(features[BRIGHTNESS_SCORE], features[CHROMA_SCORE]))
-                found += TUNING.sensitivity_odds**2 * math.log(gain) * beyond[1:-1, 1:-1] ** 3
+                found += TUNING.keen_odds * math.log(gain) * smoothed(beyond[1:-1, 1:-1]) ** 2
             if specks:
                 mark_specks(found, seen, usual, noise / gain)
             _put(log_odds, rows, columns, found, frame[0])
         return log_odds
+
+
+def _headroom(gain: float) -> float:
+    """A factor on the noise, of which a high sensitivity must stay clear."""
+    return max(gain, 1) ** 0.75
 
 
 @compiled

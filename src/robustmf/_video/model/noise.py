@@ -78,6 +78,12 @@ def revised_noise(
     earlier = TUNING.remembered_frames
     variance = (sums + _FLOOR * count + earlier * noise.variance) / (count + earlier)
 
+    # At the rim of a canvas, few frames may have seen a place.
+    variance += (
+        TUNING.unknown_noise
+        / np.maximum((frames[:, 0] == frames[:, 0]).sum(axis=0, dtype=float32), 1)
+    ) ** 2 / 2
+
     seen, square, weights = (
         np.nan_to_num(part[:, 1::3, 1::3].ravel()) for part in (frames[:, 0], squares[:, 0], clear)
     )
