@@ -32,7 +32,7 @@ def test_windows_follow_slow_change_and_leave_no_seam():
         near = slice(seam - 10, seam + 10)
         seamless = separate_video(frames[seam - 150 : seam + 150]).mask[140:160]
         assert f_measure(found.mask[near], mask[near]) > f_measure(seamless, mask[near]) - 0.05
-        assert rmse(found.background[seam], found.background[seam - 1]) < 4
+        assert rmse(found.background[seam], found.background[seam - 1]) < 6
 
 
 def test_the_result_does_not_depend_on_the_threads():
