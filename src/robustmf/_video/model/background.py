@@ -85,7 +85,7 @@ def fit_background(
             log_odds = labeller.log_odds(frame, lighting.render(own[None])[0])
             suspect = log_odds > TUNING.clear_odds
             out[...] = (smoothed(suspect, 2) == 0) & ~np.isnan(frame[0])
-            unsure += np.count_nonzero(suspect) - np.count_nonzero(log_odds > 0)
+            unsure += int(np.count_nonzero(suspect) - np.count_nonzero(log_odds > 0))
         yield len(frames)
         basis = _revised_basis(background, frames, coordinates, clear)
         yield len(frames)
