@@ -60,9 +60,8 @@ class Tuning(NamedTuple):
     sensitivity_odds: float = 3.0  # Log-odds that are lost as that factor falls by e,
     keen_odds: float = 25.0  # and that a sure misfit gains as it rises by e.
 
-    least_score: float = (
-        5.0  # Mean squared deviations in a cell of 4 x 4 that make it worth a look.
-    )
+    # Where to look
+    least_score: float = 5.0  # The mean squared standard misfit of a busy cell of 4 x 4.
     margin: int = 6  # The network also sees this far around such a cell.
 
     # Specks
