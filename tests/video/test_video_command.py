@@ -102,12 +102,12 @@ def test_objects_and_tracks_are_the_two_visits_as_python_gives_them(results):
 def test_the_preview_has_three_panels(clip, results):
     _, frames, truth, scene = clip
     preview, _ = decode(results / "preview.mp4", "rgb24")
-    assert preview.shape == (90, 62, 244, 3)
-    shown, background, marked = np.split(preview[20, :61, :243].astype(float), 3, axis=1)
+    assert preview.shape == (90, 62, 246, 3)
+    shown, background, marked = (p[:61, :81] for p in np.split(preview[20].astype(float), 3, 1))
     assert rmse(shown.mean(axis=2), frames[20].mean(axis=2)) < 12
     assert rmse(background.mean(axis=2), scene.mean(axis=2)) < 12
     assert f_measure(marked[..., 0] - marked[..., 2] > 100, truth[20]) > 0.85
-    brightness = decode(results / "preview.mp4")[0][:, :, 162:]
+    brightness = decode(results / "preview.mp4")[0][:, :, 164:]
     assert brightness[20, 30, 30:45].min() > 200 > brightness[40].max()  # The box's lower edge.
 
 

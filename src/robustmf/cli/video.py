@@ -104,9 +104,7 @@ def video(
 
     def separate(path: Path, folder: Path) -> dict[str, Any]:
         clip = open_frames(path, **reading, threads=threads)
-        options = model | {"roi": _region(roi, clip.shape), "background": empty}
-        # Decoding and writing keep one core busy.
-        options["n_jobs"] = -2 if jobs == -1 else jobs
+        options = model | {"roi": _region(roi, clip.shape), "background": empty, "n_jobs": jobs}
         with feedback(quiet):
             return run(clip, folder, request, [path, *pictures], settings, **options)
 

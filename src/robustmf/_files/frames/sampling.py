@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 _ENOUGH_KEY_FRAMES = 0.6
 # In a file without display times, a frame is stored up to this far from its position.
 REORDERED = 4
+# Sound may be stored this many seconds after the pictures that it belongs to.
+SOUND_LAG = 5.0
 
 
 class Listing(NamedTuple):

@@ -4,6 +4,7 @@ import io
 from collections import deque
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
+from itertools import chain
 from pathlib import Path
 
 import av
@@ -11,9 +12,10 @@ import numpy as np
 
 from robustmf._files.display import Display
 from robustmf._files.frames.decoder import Decoder, open_video
-from robustmf._files.frames.sampling import REORDERED, Listing, list_packets, timed_packets
+from robustmf._files.frames.sampling import REORDERED, SOUND_LAG, Listing, list_packets, timed_packets
 from robustmf._files.frames.source import FrameSource
 from robustmf._files.frames.video import VideoFile
+from robustmf._video.files.sound import sound_of
 from robustmf._video.files.writers import browser_video
 
 Span = tuple[float, float]
@@ -23,8 +25,6 @@ _KEPT = {"avi": ("avi", ".avi"), "asf": ("asf", ".wmv"), "mpeg": ("vob", ".mpg")
 # The streams of these go into MP4 if they are common ones, and else into MOV or Matroska.
 _TIMED = ("mov", "matroska", "mpegts", "flv", "dhav", "dv", "mxf", "ogg", "wtv")
 _COMMON = {"h264", "hevc", "av1", "mpeg4", "aac", "mp3"}
-# Sound may be stored this many seconds after the pictures that it belongs to.
-_SOUND_LAG = 5.0
 
 
 def write_clips(
@@ -48,8 +48,6 @@ def write_clips(
                 except av.error.ArgumentError:  # A muxer refuses some streams only on seeing them.
                     for path in paths:
                         path.unlink(missing_ok=True)
-            if decoder.container.streams.audio:
-                clip.assumed.append("The video could not be copied, so its clips have no sound.")
     paths = [stem.with_suffix(".mp4") for stem in stems]
     _code_again(clip, display, dict(zip(paths, padded, strict=True)))
     return paths
@@ -127,11 +125,11 @@ def _copy(video: VideoFile, decoder: Decoder, muxer: str, spans: dict[Path, Span
     number = -1
     with ExitStack() as stack:
         for packet, clock, time in timed_packets(video, decoder, decoder.packets(sound=True)):
-            while waiting and max(clock, time) > waiting[0].key_time - _SOUND_LAG:
+            while waiting and max(clock, time) > waiting[0].key_time - SOUND_LAG:
                 writing.append(waiting.popleft())
                 writing[-1].open(decoder)
                 stack.callback(writing[-1].close)
-            while writing and clock > writing[0].end + _SOUND_LAG:
+            while writing and clock > writing[0].end + SOUND_LAG:
                 writing.popleft().close()
             if not (waiting or writing):
                 return
@@ -143,11 +141,11 @@ def _copy(video: VideoFile, decoder: Decoder, muxer: str, spans: dict[Path, Span
 
 def _code_again(clip: FrameSource, display: Display, spans: dict[Path, Span]) -> None:
     for path, (start, end) in spans.items():
-        with (
-            browser_video(path, clip.rate, threads=0) as write,
-            closing(clip.between(start, end).read(warn=False)) as frames,
-        ):
-            first = None
-            for frame in frames:
-                first = frame.time if first is None else first
-                write(display(frame.pixels), frame.time - first)
+        part = clip.between(start, end)
+        with ExitStack() as stack:
+            frames = stack.enter_context(closing(part.read(warn=False)))
+            first = next(frames)
+            sound = stack.enter_context(closing(sound_of(part, first.time)))
+            write = stack.enter_context(browser_video(path, clip.rate, threads=0, sound=sound))
+            for frame in chain([first], frames):
+                write(display(frame.pixels), frame.time - first.time)

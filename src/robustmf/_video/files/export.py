@@ -12,6 +12,7 @@ from typing import Any, cast
 
 import numpy as np
 
+from robustmf._engine.backends.threads import thread_count
 from robustmf._engine.memory import require_memory
 from robustmf._engine.progress import report
 from robustmf._files.frames.source import FrameSource
@@ -21,12 +22,11 @@ from robustmf._video.events import Event, events_of
 from robustmf._video.files import sinks
 from robustmf._video.files.clips import write_clips
 from robustmf._video.files.digest import Digest
-from robustmf._video.files.preview import Draft, finish_preview
+from robustmf._video.files.preview import Preview
 from robustmf._video.files.request import Request
 from robustmf._video.files.stills import Still, Stills
 from robustmf._video.files.tables import write_numbers
 from robustmf._video.files.thumbnails import Thumbnails
-from robustmf._video.files.writers import browser_video
 from robustmf._video.objects.tables import Table, object_table, track_table
 from robustmf._video.objects.tracker import Tracker
 from robustmf._video.objects.verdicts import Verdicts, judge
@@ -63,14 +63,15 @@ def export(clip: FrameSource, folder: Path, request: Request, **options: Any) ->
         "Scale it down first.",
     )
     sinks.refuse_unwritable(clip, request.outputs)
-    tracker, digest, draft = Tracker(clip.shape), Digest(clip.length_hint), folder / "draft.mp4"
+    tracker, digest = Tracker(clip.shape), Digest(clip.length_hint)
 
-    with tempfile.TemporaryFile(dir=folder) as spool:
+    with ExitStack() as held:
         with ExitStack() as stack:
             report("Separating", 0, clip.length_hint)
             chunks = stack.enter_context(closing(cast(Generator, separate_source(clip, **options))))
             first = next(chunks)
             thumbnails = Thumbnails(first.frame_of(0)[None])
+            spool = held.enter_context(tempfile.TemporaryFile(dir=folder))
             stills = Stills(spool, thumbnails, clip.length_hint, request.rules.merge_gap)
 
             def watch(chunk: Chunk, times: list[float]) -> None:
@@ -82,8 +83,8 @@ def export(clip: FrameSource, folder: Path, request: Request, **options: Any) ->
 
             wanted = [watch, *sinks.opened(stack, folder, request.outputs, clip, thumbnails)]
             if "preview.mp4" in request.outputs:
-                video = stack.enter_context(browser_video(draft, clip.rate, effort="draft"))
-                wanted.append(Draft(video, thumbnails).add)
+                preview = held.enter_context(Preview(folder, thumbnails))
+                wanted.append(preview.add)
             writers = [stack.enter_context(write_behind(each, 2)) for each in wanted]
             _stream(clip, chain([first], chunks), writers)
         stills.close()
@@ -93,6 +94,9 @@ def export(clip: FrameSource, folder: Path, request: Request, **options: Any) ->
         events = events_of(tracker.shape, verdicts, times, request.rules)
         largest = sorted(range(len(events)), key=lambda i: -events[i].peak_area)[:MOST_PICTURED]
         chosen, own = stills.choose([events[index] for index in largest])
+        if "preview.mp4" in request.outputs:
+            threads = thread_count(options.get("n_jobs"))
+            preview.write(folder / "preview.mp4", clip.rate, clip.times, verdicts.objects, threads)
 
     objects = object_table(verdicts.objects, clip.shape, numbers, times)
     tracks, areas = track_table(objects), np.array(tracker.areas)
@@ -104,10 +108,6 @@ def export(clip: FrameSource, folder: Path, request: Request, **options: Any) ->
     write_numbers(folder / "events.csv", by_name)
     if "masks" in request.outputs:
         sinks.number_masks(folder / "masks", numbers)
-    if "preview.mp4" in request.outputs:
-        path = folder / "preview.mp4"
-        finish_preview(draft, path, clip.rate, clip.times, verdicts.objects, thumbnails)
-        draft.unlink()
     spans = [event[:2] for event in events if "clips" in request.outputs]
     clips = write_clips(clip, spans, request.padding, folder / "clips", thumbnails.display)
     return Export(

@@ -1,7 +1,7 @@
 """The outputs that have a picture for every frame, at the input's size."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from robustmf._files.frames.source import FrameSource
 from robustmf._files.images import Picture, write_picture
+from robustmf._video.files.sound import sound_of
 from robustmf._video.files.thumbnails import Thumbnails
 from robustmf._video.files.writers import Write, browser_video, lossless_video, mask_video
 from robustmf._video.stream import Chunk
@@ -37,7 +38,10 @@ def opened(
             lambda chunk, i: _cut_out(chunk.frame_of(i), chunk.mask[i]),
         ),
         "background.mkv": (lossless_video, lambda chunk, i: chunk.background_of(i)),
-        "removed.mp4": (browser_video, lambda chunk, i: thumbnails.display(chunk.background_of(i))),
+        "removed.mp4": (
+            partial(browser_video, sound=stack.enter_context(closing(sound_of(clip)))),
+            lambda chunk, i: thumbnails.display(chunk.background_of(i)),
+        ),
     }
     for name, (writer, picture) in videos.items():
         if name in outputs:

@@ -1,6 +1,7 @@
 """Frames and masks made small enough to look at side by side."""
 
 import math
+from functools import reduce
 
 import numpy as np
 
@@ -35,7 +36,11 @@ class Thumbnails:
 
     def mask(self, mask: np.ndarray) -> np.ndarray:
         """True wherever any pixel was, so that the smallest object still shows."""
-        return self._shrunk(mask.view(np.uint8)).view(bool)
+        (height, width), factor = self.size, self.factor
+        if factor == 1:
+            return mask
+        rows = mask[: height * factor].reshape(height, factor, -1).any(axis=1)
+        return reduce(np.logical_or, (rows[:, x : width * factor : factor] for x in range(factor)))
 
     def _shrunk(self, pixels: np.ndarray) -> np.ndarray:
         if self.factor == 1:
@@ -47,7 +52,7 @@ class Thumbnails:
 
 @compiled
 def _average_boxes(lines: np.ndarray, factor: int, small: np.ndarray) -> None:
-    """Fill `small` with the means of square boxes, rounded up. Pillow takes ten times as long."""
+    """Fill `small` with the rounded means of square boxes. Pillow takes ten times as long."""
     height, width, channels = small.shape
     count, step = width * factor * channels, factor * channels
     columns, boxes = np.empty(count, np.uint32), np.empty(count, np.uint32)
@@ -58,7 +63,7 @@ def _average_boxes(lines: np.ndarray, factor: int, small: np.ndarray) -> None:
             for place in range(count):
                 columns[place] += line[place]
         # Summing a box at every place, wanted or not, lets the loop be vectorised.
-        boxes[:] = factor**2 - 1
+        boxes[:] = factor**2 // 2
         for offset in range(0, step, channels):
             ahead = columns[offset:]
             for place in range(len(ahead)):

@@ -1,7 +1,7 @@
 """Writing video: lossless for masks and data, H.264 for looking at."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from fractions import Fraction
 from pathlib import Path
@@ -15,12 +15,13 @@ from robustmf._video.files.mask_codec import coded_mask
 
 Write = Callable[[np.ndarray, float], None]
 
+SAMPLE_RATE = 48_000
 _TICK = Fraction(1, 90_000)
 _FFV1 = {"level": "1", "g": "1"}
 _H264 = {
     "plain": {"preset": "superfast", "bf": "0"},
     "quick": {"preset": "ultrafast", "qp": "26", "x264-params": "cabac=1:deblock=0,0"},
-    "draft": {"preset": "ultrafast", "qp": "21"},  # Larger and finer, for coding again.
+    "draft": {"preset": "ultrafast", "qp": "18"},  # Larger and finer, for coding again.
 }
 # The format of an array and FFV1's format for it, by the array's channels and bytes a value.
 _LOSSLESS = {
@@ -65,32 +66,59 @@ def lossless_video(path: Path, rate: Fraction) -> Iterator[Write]:
 
 @contextmanager
 def browser_video(
-    path: Path, rate: Fraction, *, effort: str = "plain", threads: int = 1
+    path: Path,
+    rate: Fraction,
+    *,
+    effort: str = "plain",
+    threads: int = 1,
+    sound: Iterable[av.AudioFrame] = (),
 ) -> Iterator[Callable[[np.ndarray | av.VideoFrame, float], None]]:
-    """Yield `write(pixels, seconds)` for H.264 in MP4, from uint8 grey or RGB.
+    """Yield `write(pixels, seconds)` for H.264 in MP4, from uint8 grey or RGB or a `yuv_frame`.
 
-    An odd width or height gains a repeated last column or row, which H.264's 4:2:0 requires. The
-    decoded frames of such a file can be written in place of pixels.
+    `sound` is at `SAMPLE_RATE` and on the pictures' clock. It is coded as AAC.
     """
-    scaler = VideoReformatter()
+    scaler, sound = VideoReformatter(), iter(sound)
+    waiting = next(sound, None)
 
-    def converted(pixels: np.ndarray) -> av.VideoFrame:
-        padding = [(0, length % 2) for length in pixels.shape[:2]] + [(0, 0)] * (pixels.ndim - 2)
-        even = np.pad(pixels, padding, mode="edge") if np.any(padding) else pixels
-        return scaler.reformat(
-            av.VideoFrame.from_ndarray(even, "gray" if pixels.ndim == 2 else "rgb24"),
-            format="yuv420p",
-            dst_colorspace=Colorspace.ITU709,
-            dst_color_range=ColorRange.MPEG,
-            threads=1,
-        )
+    def add_sound(until: float) -> None:
+        nonlocal waiting
+        while waiting is not None and waiting.time < until:
+            encoder.file.mux(track.encode(waiting))
+            waiting = next(sound, None)
 
     def write(pixels: np.ndarray | av.VideoFrame, seconds: float) -> None:
-        encoder.encode(converted(pixels) if isinstance(pixels, np.ndarray) else pixels, seconds)
+        frame = as_yuv(pixels, scaler) if isinstance(pixels, np.ndarray) else pixels
+        encoder.encode(frame, seconds)
+        add_sound(seconds)
 
     with _encoder(path, "mp4", "libx264", rate, _H264[effort]) as encoder:
         encoder.stream.codec_context.thread_count = threads
+        if has_sound := waiting is not None:
+            track = encoder.file.add_stream("aac", SAMPLE_RATE, {"aac_coder": "fast"})
         yield write
+        if has_sound and encoder.latest >= 0:
+            add_sound(math.inf)
+            encoder.file.mux(track.encode(None))
+
+
+def as_yuv(pixels: np.ndarray, scaler: VideoReformatter) -> av.VideoFrame:
+    """uint8 grey or RGB as YUV 4:2:0, for which an odd side gains a repeated last line."""
+    padding = [(0, length % 2) for length in pixels.shape[:2]] + [(0, 0)] * (pixels.ndim - 2)
+    even = np.pad(pixels, padding, mode="edge") if np.any(padding) else np.ascontiguousarray(pixels)
+    return scaler.reformat(
+        av.VideoFrame.from_numpy_buffer(even, "gray" if pixels.ndim == 2 else "rgb24"),
+        format="yuv420p",
+        dst_colorspace=Colorspace.ITU709,
+        dst_color_range=ColorRange.MPEG,
+        threads=1,
+    )
+
+
+def yuv_frame(picture: np.ndarray) -> av.VideoFrame:
+    """The frame whose array `as_yuv` gave: the rows of Y, and then the values of U and of V."""
+    frame = av.VideoFrame.from_numpy_buffer(picture, "yuv420p")
+    frame.colorspace, frame.color_range = Colorspace.ITU709, ColorRange.MPEG
+    return frame
 
 
 class _Encoder:
