@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from video_files import encode
 
+from robustmf._files.frames.decoder import Decoder
 from robustmf._files.frames.open import open_frames
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -23,8 +24,8 @@ def indexes(source):
     return [round((frame.pixels[:8].mean() - 9.5) / 4) for frame in source.read()]
 
 
-def pixels(source, size=None):
-    return np.stack([frame.pixels for frame in source.read(size)])
+def pixels(source):
+    return np.stack([frame.pixels for frame in source.read()])
 
 
 @pytest.mark.parametrize(
@@ -72,22 +73,12 @@ def test_phone_rotation_and_mirror_are_applied(tmp_path, degrees, mirror):
     source = open_frames(path)
     assert source.shape == upright.shape[1:]
     np.testing.assert_array_equal(pixels(source), upright)
-    half = (source.shape[0] // 2, source.shape[1] // 2)
-    assert pixels(source, half).shape == (2, *half, 3)
 
 
 def test_odd_sizes_are_exact(tmp_path):
     frames = counting(3, 31, 45)
     path = encode(tmp_path / "odd.mkv", frames, "ffv1", "bgr0")
     np.testing.assert_array_equal(pixels(open_frames(path)), frames)
-
-
-def test_scaling_averages_areas(tmp_path):
-    frames = counting(2)[..., 0]
-    path = encode(tmp_path / "grey.mkv", frames, "ffv1", "gray", given="gray")
-    expected = frames.reshape(2, 8, 4, 12, 4).mean((2, 4))
-    for source in (path, frames, frames.astype(np.uint16), frames.astype(float)):
-        np.testing.assert_allclose(pixels(open_frames(source), (8, 12)), expected, atol=1)
 
 
 @pytest.mark.parametrize("name", ["vfr.mp4", "vfr.mkv"])
@@ -158,8 +149,6 @@ def test_sixteen_bits_are_exact(tmp_path):
     source = open_frames(path)
     assert (source.shape, source.dtype) == ((16, 24), np.uint16)
     np.testing.assert_array_equal(pixels(source), frames)
-    expected = frames.reshape(3, 8, 2, 12, 2).mean((2, 4))
-    np.testing.assert_allclose(pixels(source, (8, 12)), expected, atol=1)
 
 
 def test_ten_bit_colour_keeps_its_levels(tmp_path):
@@ -292,21 +281,32 @@ def test_reordered_frames_have_even_times_and_every_start_is_exact(reordered):
 @pytest.mark.parametrize(("first", "count"), [(0, 5), (0, 20), (0, 60), (21, 3), (21, 13)])
 def test_a_sample_is_spread_over_the_span_and_knows_its_positions(reordered, first, count):
     source = open_frames(reordered, first / 25)
-    positions, frames = zip(*source.sample(count, (16, 24)), strict=True)
+    positions, frames = zip(*source.sample(count), strict=True)
     assert 0.6 * count <= len(frames) <= count
     assert np.diff([-1, *positions, 60 - first]).max() <= 2 * (60 - first) / count
     assert np.diff(positions).min() > 0
-    shown = [round((pixels[:2].mean() - 9.5) / 4) - first for pixels in frames]
+    shown = [round((pixels[:8].mean() - 9.5) / 4) - first for pixels in frames]
     guessed = reordered.suffix in (".avi", ".asf", ".h264") and count < 60
     np.testing.assert_allclose(shown, positions, atol=3 if guessed else 0)
-    assert (frames[0].shape, len(source.times)) == ((16, 24, 3), 0)
+    assert (frames[0].shape, len(source.times)) == ((64, 96, 3), 0)
+
+
+def test_a_sample_decodes_nothing_between_its_frames_and_the_next_key(tmp_path, monkeypatch):
+    options = FINE | {"g": "20", "bf": "0", "sc_threshold": "0"}
+    source = open_frames(encode(tmp_path / "a.mp4", counting(60), options=options))
+    decoded, decode = [], Decoder._decoded
+    monkeypatch.setattr(Decoder, "_decoded", lambda *a: decoded.append(a[1]) or decode(*a))
+    sample = dict(source.sample(6))
+    assert list(sample) == [0, 12, 20, 35, 47, 59]
+    assert sum(packet is not None for packet in decoded) == 13 + 16 + 20
+    np.testing.assert_array_equal(list(sample.values()), pixels(source)[list(sample)])
 
 
 def test_a_sample_of_joined_recordings_covers_both(tmp_path):
     part = encode(tmp_path / "part.ts", counting(30)).read_bytes()
     (tmp_path / "joined.ts").write_bytes(part + part)
     sample = dict(open_frames(tmp_path / "joined.ts", 0.4).sample(8))
-    assert list(sample) == list(range(0, 50, 7))
+    assert list(sample) == [0, 7, 14, 20, 28, 35, 42, 49]  # The second begins with a key frame.
     for position, frame in sample.items():
         assert frame[:8].mean() == pytest.approx(4 * ((position + 10) % 30) + 10, abs=2)
 

@@ -3,11 +3,13 @@ from fractions import Fraction
 import av
 import numpy as np
 import pytest
+from typer.testing import CliRunner
 from video_files import decode, encode
 
 from robustmf._files.display import Display
 from robustmf._files.frames.open import open_frames
 from robustmf._video.files.clips import write_clips
+from robustmf.cli import app
 
 RATE = 48_000
 FRAMES = np.broadcast_to(
@@ -84,6 +86,26 @@ def test_clips_are_copied_with_their_sound_in_step(tmp_path, name, codec, sound,
     np.testing.assert_array_equal(pixels[: 70 - start], whole[start:70])
     assert len(pixels) <= 78 - start
     assert beep_time(second) - times[0] == pytest.approx(2 - start / 25, abs=0.1)
+
+
+@pytest.mark.parametrize("start", [0, 1])
+@pytest.mark.parametrize(
+    ("name", "sound"), [("a.mp4", "aac"), ("a.avi", "pcm_alaw"), ("a.ts", "mp2"), ("a.mkv", "flac")]
+)
+def test_the_video_without_its_objects_keeps_its_sound_in_step(tmp_path, name, sound, start):
+    path = encode(tmp_path / name, FRAMES, options={"g": "20"}, prepare=with_sound(sound))
+    options = ["--remove-objects", "--no-preview", "--start", str(start), "--end", "3"]
+    CliRunner().invoke(app, ["video", str(path), "-o", str(tmp_path), *options], None, None, False)
+    assert beep_time(tmp_path / "removed.mp4") == pytest.approx(2, abs=0.06)
+    with av.open(str(tmp_path / "removed.mp4")) as file:
+        times = [frame.time for frame in file.decode(audio=0)]
+    assert (times[0], times[-1]) == pytest.approx((start, 3), abs=0.1)
+
+
+def test_a_clip_that_is_coded_again_has_sound(tmp_path):
+    path = encode(tmp_path / "raw.nut", FRAMES, "rawvideo", prepare=with_sound("pcm_s16le"))
+    _, second = clips_of(open_frames(path), tmp_path)
+    assert beep_time(second) == pytest.approx(0.4, abs=0.04)
 
 
 def test_a_phones_rotation_is_kept_and_a_late_start_is_obeyed(tmp_path):

@@ -11,7 +11,7 @@ from video_files import decode, encode
 
 from robustmf import find_objects
 from robustmf._files.outputs import staged
-from robustmf._video.files import export
+from robustmf._video.files import export, reel
 from robustmf.cli import app
 from robustmf.metrics import f_measure, rmse
 
@@ -99,8 +99,13 @@ def test_objects_and_tracks_are_the_two_visits_as_python_gives_them(results):
         np.testing.assert_allclose(tracks[name], values, rtol=0.06, err_msg=name)
 
 
-def test_the_preview_has_three_panels(clip, results):
-    _, frames, truth, scene = clip
+@pytest.mark.parametrize("room", [None, 20_000])
+def test_the_preview_has_three_panels(clip, results, tmp_path, monkeypatch, room):
+    path, frames, truth, scene = clip
+    if room:  # After three pictures, the rest wait in a video.
+        monkeypatch.setattr(reel, "_RAW_BYTES", room)
+        run("video", path, "-o", results := tmp_path)
+        assert {file.name for file in results.glob("[!.]*")} == ALWAYS | {"preview.mp4"}
     preview, _ = decode(results / "preview.mp4", "rgb24")
     assert preview.shape == (90, 62, 246, 3)
     shown, background, marked = (p[:61, :81] for p in np.split(preview[20].astype(float), 3, 1))

@@ -3,23 +3,22 @@
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cached_property
-from itertools import groupby
 from os import PathLike
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from robustmf._engine.backends.cluster import is_lazy
 from robustmf._engine.backends.cuda import is_on_device, to_device
-from robustmf._engine.backends.threads import entry_point
+from robustmf._engine.backends.threads import entry_point, thread_count
 from robustmf._engine.memory import require_memory
 from robustmf._engine.portable import to_host
 from robustmf._engine.progress import progress_bars, report
-from robustmf._files.frames.open import open_frames
+from robustmf._files.frames.open import is_video_file, open_frames
 from robustmf._files.frames.source import FrameSource
-from robustmf._files.frames.video import VideoFile
 from robustmf._video.chunk import Chunk
+from robustmf._video.doubts import Doubt, add_doubt
 from robustmf._video.foresight import KnownBackground
 from robustmf._video.model.scene import View
 from robustmf._video.options import DEFAULT_METHOD
@@ -27,14 +26,6 @@ from robustmf._video.stream import separate_source
 
 _ADVICE = "Use start and end, or `separate_stream` or `robustmf video`, which take any length."
 _NO_PLANES = np.empty(0)
-
-
-class Doubt(NamedTuple):
-    """Frames from `start` up to `stop`, by index, that the model does not explain; and why."""
-
-    start: int
-    stop: int
-    why: str
 
 
 class Separation:
@@ -53,18 +44,17 @@ class Separation:
 
     def __init__(self, chunks: Iterable[Chunk], clip: FrameSource) -> None:
         self._chunks: list[Chunk] = []
-        facts = []
+        self.doubts: list[Doubt] = []
         for chunk in chunks:
             # The frames themselves are let go.
             views = [View(_NO_PLANES, warp=view.warp) for view in chunk._views]
             self._chunks.append(replace(chunk, _views=views))
-            facts += [(chunk.scene, chunk.moving, chunk.doubt)] * len(chunk)
-            report("Separating", len(facts), clip.length_hint)
-        scenes, moving, doubts = zip(*facts, strict=True)
-        self.times, self.aligned = np.array(clip.times), np.array(moving)
-        self.cuts = np.flatnonzero(np.diff(scenes)) + 1
-        runs = ((why, list(run)) for why, run in groupby(range(len(doubts)), doubts.__getitem__))
-        self.doubts = [Doubt(run[0], run[-1] + 1, why) for why, run in runs if why]
+            add_doubt(self.doubts, chunk)
+            report("Separating", chunk.start + len(chunk), clip.length_hint)
+        facts = [(chunk.scene, chunk.moving, len(chunk)) for chunk in self._chunks]
+        scenes, moving, lengths = zip(*facts, strict=True)
+        self.times, self.aligned = np.array(clip.times), np.repeat(moving, lengths)
+        self.cuts = np.flatnonzero(np.diff(np.repeat(scenes, lengths))) + 1
 
     def __repr__(self) -> str:
         height, width = self._chunks[0].shape
@@ -92,15 +82,15 @@ class Separation:
         return whole
 
 
-def _open(source: Any, start: float | None, end: float | None) -> FrameSource:
+def _open(source: Any, start: float | None, end: float | None, n_jobs: int | None) -> FrameSource:
     if is_lazy(source):
         raise ValueError(
             "separate_video will not collect a Dask array unasked. Pass source.compute() if it "
             "fits in memory, or its frames to `separate_stream`, which shares out the work."
         )
     source = to_host(to_device(source)) if is_on_device(source) else source
-    clip = open_frames(source)
-    return open_frames(source, start, end, rate=None if isinstance(clip, VideoFile) else 1)
+    rate = None if is_video_file(source) else 1
+    return open_frames(source, start, end, rate=rate, threads=thread_count(n_jobs))
 
 
 @entry_point
@@ -140,7 +130,7 @@ def separate_video(
     >>> robustmf.metrics.f_measure(robustmf.separate_video(frames).mask, truth) > 0.9
     True
     """
-    clip = _open(source, start, end)
+    clip = _open(source, start, end, n_jobs)
     chunks = separate_source(
         clip,
         background=background,

@@ -13,8 +13,6 @@ from robustmf._files.images import nan_where_masked
 class ArrayFrames(IndexedFrames):
     """T x H x W or T x H x W x C values, in memory or mapped."""
 
-    array: np.ndarray
-
     def __init__(self, frames: Any, start: float | None, end: float | None, rate: Fraction) -> None:
         frames = _stacked(frames)
         if frames.dtype.kind not in "buif":
@@ -27,10 +25,6 @@ class ArrayFrames(IndexedFrames):
         super().__init__("the array", len(frames), rate)
         self._whole, self.shape, self.dtype = frames, frames.shape[1:], frames.dtype
         self._select(start, end)
-
-    def _select(self, start: float | None, end: float | None) -> None:
-        super()._select(start, end)
-        self.array = self._whole[self._indexes.start : self._indexes.stop]
 
     def _pixels(self, indexes: Sequence[int]) -> Iterator[np.ndarray]:
         return (nan_where_masked(self._whole[index]) for index in indexes)

@@ -11,10 +11,17 @@ from robustmf._files.frames.source import DEFAULT_RATE, Frame, FrameSource, exac
 from robustmf._files.frames.stacks import STACK_SUFFIXES
 from robustmf._files.frames.video import VideoFile
 
-__all__ = ["ArrayFrames", "Frame", "FrameSource", "open_frames"]
+__all__ = ["ArrayFrames", "Frame", "FrameSource", "is_video_file", "open_frames"]
 
 # FFmpeg knows the timing of an animated GIF, which Pillow's pages lack.
 _STILL_SUFFIXES = (images.SUFFIXES | STACK_SUFFIXES) - {".gif"}
+
+
+def is_video_file(source: Any) -> bool:
+    """Whether `source` names a file that FFmpeg reads, and not pictures or an array."""
+    if not isinstance(source, str | PathLike):
+        return False
+    return not Path(source).is_dir() and Path(source).suffix.lower() not in _STILL_SUFFIXES
 
 
 def open_frames(
@@ -40,7 +47,7 @@ def open_frames(
     path = Path(source)
     if not path.exists():
         raise FileNotFoundError(f"{path} does not exist")
-    if path.is_dir() or path.suffix.lower() in _STILL_SUFFIXES:
+    if not is_video_file(path):
         return PictureFrames(path, start, end, given_rate, channel)
     if rate is not None:
         raise ValueError(f"{path} has its own times; a frame rate is for pictures and arrays")

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from robustmf._files import images
-from robustmf._files.frames.source import DEFAULT_RATE, Frame, IndexedFrames, Size, exact_rate
+from robustmf._files.frames.source import DEFAULT_RATE, Frame, IndexedFrames, exact_rate
 from robustmf._files.frames.stacks import Stack, open_stack
 from robustmf._files.overlap import read_ahead
 
@@ -61,8 +61,8 @@ class PictureFrames(IndexedFrames):
     def _open(self, path: Path) -> "Stack | _Pages":
         return open_stack(path, self._channel) or _Pages(path)
 
-    def _frames(self, size: Size) -> Iterator[Frame]:
-        return read_ahead(super()._frames(size), self.queue_depth)
+    def _frames(self) -> Iterator[Frame]:
+        return read_ahead(super()._frames(), self.queue_depth)
 
     def _pixels(self, indexes: Sequence[int]) -> Iterator[np.ndarray]:
         for file, own in groupby(indexes, lambda index: bisect_right(self._firsts, index) - 1):

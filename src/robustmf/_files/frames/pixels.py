@@ -36,15 +36,12 @@ class Converter:
         self.shape = self.size_of(first) + (() if grey else (3,))
 
     def size_of(self, frame: av.VideoFrame) -> tuple[int, ...]:
-        return self._turned((frame.height, frame.width))
+        return (frame.width, frame.height) if self._transposed else (frame.height, frame.width)
 
-    def __call__(self, frame: av.VideoFrame, size: tuple[int, ...]) -> np.ndarray:
-        height, width = self._turned(size)
+    def __call__(self, frame: av.VideoFrame) -> np.ndarray:
         pixels = self._scaler.reformat(
             frame,
-            width,
-            height,
-            self._format,
+            format=self._format,
             src_colorspace=self._colorspace,
             dst_colorspace=self._colorspace,
             interpolation="AREA",
@@ -53,9 +50,6 @@ class Converter:
         if self._transposed:
             pixels = pixels.swapaxes(0, 1)
         return np.ascontiguousarray(pixels[:: self._row_step, :: self._column_step])
-
-    def _turned(self, size: tuple[int, ...]) -> tuple[int, ...]:
-        return size[::-1] if self._transposed else size
 
 
 def _colorspace(frame: av.VideoFrame, name: str) -> Colorspace | None:

@@ -1,7 +1,8 @@
 """Frames from all over a video file, for far less work than decoding all of it."""
 
-from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from collections.abc import Iterator
+from itertools import groupby, islice
+from operator import itemgetter
 from typing import TYPE_CHECKING, NamedTuple
 
 import av
@@ -71,30 +72,49 @@ def spread_frames(
 ) -> Iterator[tuple[int, av.VideoFrame]]:
     """About `count` of the frames that are `inside`, each with its position among them."""
     shown = np.flatnonzero(inside)[np.argsort(listing.times[inside], kind="stable")]
-    positions = spread(count, len(shown))
-    keys = np.flatnonzero(listing.is_key[shown])
-    nearest = np.unique(np.searchsorted((keys[1:] + keys[:-1]) / 2, positions))
-    by_keys = keys.size > 0 and len(nearest) >= _ENOUGH_KEY_FRAMES * count
-    positions = keys[nearest] if by_keys else positions
+    positions, by_keys = _positions(listing.is_key[shown], count)
     chosen = dict(zip(shown[positions].tolist(), positions.tolist(), strict=True))
+    needed = _needed(listing, shown[positions])
 
     with open_video(video.path, 1 if by_keys else video.threads) as decoder:
         decoder.seek(video.landing)
-        packets = _labelled(decoder, chosen)
-        runs: Iterable = ([p] for p in packets if p.pts != -1) if by_keys else [packets]
+        runs = groupby(_labelled(decoder, chosen), lambda numbered: needed[numbered[0]])
         turn = -1
-        for frame in chain.from_iterable(map(decoder.frames, runs)):
-            if frame.pts is None or frame.pts < 0:
-                continue
-            # Positions go out in turn, but for those of frames that could not be decoded.
-            turn = max(turn + 1, int(np.searchsorted(positions, frame.pts - REORDERED)))
-            if turn < len(positions):
-                yield int(positions[turn]), frame
+        for packets in (map(itemgetter(1), run) for is_needed, run in runs if is_needed):
+            for frame in decoder.frames(packets):
+                if frame.pts is None or frame.pts < 0:
+                    continue
+                # Positions go out in turn, but for those of frames that could not be decoded.
+                turn = max(turn + 1, int(np.searchsorted(positions, frame.pts - REORDERED)))
+                if turn < len(positions):
+                    yield int(positions[turn]), frame
 
 
-def _labelled(decoder: Decoder, chosen: dict[int, int]) -> Iterator[av.Packet]:
-    """Packets whose time stamp, which their frame takes on, is its position if chosen, or -1."""
+def _positions(is_key: np.ndarray, count: int) -> tuple[np.ndarray, bool]:
+    """Evenly spread positions, moved to key frames that are near; and whether all are such."""
+    even, keys = spread(count, len(is_key)), np.flatnonzero(is_key)
+    if not keys.size:
+        return even, False
+    nearest = keys[np.searchsorted((keys[1:] + keys[:-1]) / 2, even)]
+    if len(np.unique(nearest)) >= _ENOUGH_KEY_FRAMES * count:
+        return np.unique(nearest), True
+    is_near = abs(nearest - even) < len(is_key) / count / 2
+    return np.unique(np.where(is_near, nearest, even)), False
+
+
+def _needed(listing: Listing, chosen: np.ndarray) -> np.ndarray:
+    """Whether each packet lies between a chosen one and the key frame that it starts from."""
+    needed, keys = np.zeros(len(listing.times), bool), np.flatnonzero(listing.is_key)
+    for number in chosen:
+        # A frame that is stored after a key frame but shown before it needs the key before that.
+        before = (keys <= number) & (listing.times[keys] <= listing.times[number])
+        needed[keys[before].max(initial=0) : number + 1] = True
+    return needed
+
+
+def _labelled(decoder: Decoder, chosen: dict[int, int]) -> Iterator[tuple[int, av.Packet]]:
+    """Numbered packets. A time stamp, which the frame takes on, is a chosen position or else -1."""
     for number, packet in enumerate(islice(decoder.packets(), max(chosen) + 1)):
         packet.pts = chosen.get(number, -1)
         decoder.stream.codec_context.skip_frame = "DEFAULT" if number in chosen else "NONREF"
-        yield packet
+        yield number, packet

@@ -11,17 +11,14 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from robustmf._files.images import resized
-
-Size = tuple[int, int]
 DEFAULT_RATE = Fraction(25)
 # A frame at 0.4 s, give or take rounding, belongs to a span that starts at 0.4 s.
 _TIME_SLACK = 1e-6
-_QUEUE_BYTES = 48_000_000
+_QUEUE_BYTES = 200_000_000
 
 
 class Frame(NamedTuple):
-    """Pixels at the size asked for, and their time in seconds."""
+    """Pixels, and their time in seconds."""
 
     pixels: np.ndarray
     time: float
@@ -32,14 +29,13 @@ class FrameSource(ABC):
 
     `length_hint` is only a hint. `times` holds the seconds of the frames that the latest `read`
     has yielded. `notes` says what was wrong with the file, and `assumed` what was taken for
-    granted about it. `array` is set when the frames are already in memory.
+    granted about it.
     """
 
     shape: tuple[int, ...]
     dtype: np.dtype
     rate: Fraction = DEFAULT_RATE
     length_hint: int | None = None
-    array: np.ndarray | None = None
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -61,10 +57,10 @@ class FrameSource(ABC):
         self.times = array("d")
         self.notes: list[str] = []
 
-    def read(self, size: Size | None = None, warn: bool = True) -> Generator[Frame, None, None]:
-        """Yield the frames from `start` up to `end`, scaled to `size` = (height, width)."""
+    def read(self, warn: bool = True) -> Generator[Frame, None, None]:
+        """Yield the frames from `start` up to `end`."""
         self.times = times = array("d")
-        for frame in self._frames(self._size(size)):
+        for frame in self._frames():
             times.append(frame.time)
             yield frame
         if not times:
@@ -72,12 +68,12 @@ class FrameSource(ABC):
         for note in self.notes if warn else ():
             warnings.warn(note, stacklevel=2)
 
-    def sample(self, count: int, size: Size | None = None) -> Iterator[tuple[int, np.ndarray]]:
+    @abstractmethod
+    def sample(self, count: int) -> Iterator[tuple[int, np.ndarray]]:
         """About `count` frames, evenly spread and in order; every frame if there are no more.
 
         Each comes with its position in `read`, which a video file may give a few frames out.
         """
-        return self._sample(count, self._size(size))
 
     def numbers(self) -> Sequence[int]:
         """What people call the frames of the latest `read`: a file's first frame is number 1."""
@@ -86,18 +82,11 @@ class FrameSource(ABC):
 
     @property
     def queue_depth(self) -> int:
-        """How many frames may wait between two threads."""
+        """How many frames are read ahead, so that the reader has work while the model refits."""
         return min(max(_QUEUE_BYTES // (math.prod(self.shape) * self.dtype.itemsize), 2), 64)
 
     @abstractmethod
-    def _frames(self, size: Size) -> Iterator[Frame]: ...
-
-    @abstractmethod
-    def _sample(self, count: int, size: Size) -> Iterator[tuple[int, np.ndarray]]: ...
-
-    def _size(self, size: Size | None) -> Size:
-        height, width = size or self.shape[:2]
-        return int(height), int(width)
+    def _frames(self) -> Iterator[Frame]: ...
 
     def _before_start(self, time: Any) -> Any:
         return time < self.start - _TIME_SLACK
@@ -133,15 +122,14 @@ class IndexedFrames(FrameSource):
             raise self._no_frames()
         self.length_hint = len(self._indexes)
 
-    def _frames(self, size: Size) -> Iterator[Frame]:
+    def _frames(self) -> Iterator[Frame]:
         for index, pixels in zip(self._indexes, self._pixels(self._indexes), strict=True):
-            yield Frame(resized(pixels, size), float(index / self.rate))
+            yield Frame(pixels, float(index / self.rate))
 
-    def _sample(self, count: int, size: Size) -> Iterator[tuple[int, np.ndarray]]:
+    def sample(self, count: int) -> Iterator[tuple[int, np.ndarray]]:
         positions = spread(count, len(self._indexes)).tolist()
         frames = self._pixels([self._indexes[position] for position in positions])
-        for position, pixels in zip(positions, frames, strict=True):
-            yield position, resized(pixels, size)
+        return zip(positions, frames, strict=True)
 
 
 def spread(count: int, length: int) -> np.ndarray:

@@ -11,7 +11,7 @@ import numpy as np
 from robustmf._files.frames import sampling
 from robustmf._files.frames.decoder import Decoder, open_video
 from robustmf._files.frames.pixels import Converter
-from robustmf._files.frames.source import DEFAULT_RATE, Frame, FrameSource, Size
+from robustmf._files.frames.source import DEFAULT_RATE, Frame, FrameSource
 from robustmf._files.overlap import read_ahead
 
 # The clock of other containers may start again midway, so they are read from the beginning.
@@ -71,10 +71,10 @@ class VideoFile(FrameSource):
     def _converter(self) -> Converter:
         return Converter(self._first, self.name)
 
-    def _frames(self, size: Size) -> Iterator[Frame]:
-        return read_ahead(self._scaled(size), self.queue_depth)
+    def _frames(self) -> Iterator[Frame]:
+        return read_ahead(self._converted(), self.queue_depth)
 
-    def _scaled(self, size: Size) -> Generator[Frame, None, None]:
+    def _converted(self) -> Generator[Frame, None, None]:
         convert = self._converter()
         with closing(self._timed()) as frames:
             for frame, time in frames:
@@ -83,19 +83,22 @@ class VideoFile(FrameSource):
                 if self._before_start(time):
                     continue
                 self._refuse_new_size(convert.size_of(frame), time)
-                yield Frame(convert(frame, size), time)
+                yield Frame(convert(frame), time)
 
-    def _sample(self, count: int, size: Size) -> Iterator[tuple[int, np.ndarray]]:
+    def sample(self, count: int) -> Iterator[tuple[int, np.ndarray]]:
+        return read_ahead(self._sampled(count), 2)
+
+    def _sampled(self, count: int) -> Iterator[tuple[int, np.ndarray]]:
         listing = sampling.list_packets(self)
         inside = ~(self._before_start(listing.times) | self._past_end(listing.times))
         if np.count_nonzero(inside) <= count:
             # A copy, so that the losses which it notes are not this source's.
-            yield from enumerate(frame.pixels for frame in copy.copy(self)._scaled(size))
+            yield from enumerate(frame.pixels for frame in copy.copy(self)._converted())
             return
         convert = self._converter()
         for position, frame in sampling.spread_frames(self, listing, inside, count):
             if convert.size_of(frame) == self.shape[:2]:  # `read` refuses the others.
-                yield position, convert(frame, size)
+                yield position, convert(frame)
 
     def _timed(self) -> Generator[tuple[av.VideoFrame, float], None, None]:
         """Decoded frames with times that count from the first frame and always increase."""

@@ -12,7 +12,13 @@ import numpy as np
 
 from robustmf._files.display import Display
 from robustmf._files.frames.decoder import Decoder, open_video
-from robustmf._files.frames.sampling import REORDERED, SOUND_LAG, Listing, list_packets, timed_packets
+from robustmf._files.frames.sampling import (
+    REORDERED,
+    SOUND_LAG,
+    Listing,
+    list_packets,
+    timed_packets,
+)
 from robustmf._files.frames.source import FrameSource
 from robustmf._files.frames.video import VideoFile
 from robustmf._video.files.sound import sound_of

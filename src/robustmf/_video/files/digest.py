@@ -1,21 +1,14 @@
 """What is remembered of the model's work on a video of any length."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
+from robustmf._video.doubts import Doubt, add_doubt
 from robustmf._video.stream import Chunk
 
 _BACKGROUNDS = 8
-
-
-class Doubt(NamedTuple):
-    """Frames that the model does not explain, from `first` up to `stop`."""
-
-    first: int
-    stop: int
-    why: str
 
 
 class Digest:
@@ -36,10 +29,7 @@ class Digest:
         self.aligned_frames += len(chunk) * chunk.moving
         if not self.fits or self.fits[-1] is not chunk.fit:
             self.fits.append(chunk.fit)
-        if chunk.doubt:
-            goes_on = self.doubts and self.doubts[-1][1:] == (chunk.start, chunk.doubt)
-            first = self.doubts.pop().first if goes_on else chunk.start
-            self.doubts.append(Doubt(first, stop, chunk.doubt))
+        add_doubt(self.doubts, chunk)
         while (position := len(self._backgrounds) * self._stretch) < stop:
             if len(self._backgrounds) == _BACKGROUNDS:  # The clip is longer than was thought.
                 self._stretch, self._backgrounds = 2 * self._stretch, self._backgrounds[::2]

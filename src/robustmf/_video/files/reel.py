@@ -18,7 +18,7 @@ _RAW_BYTES, _RAW_SHARE = 1 << 30, 0.05
 class Reel(ExitStack):
     """Holds YUV 4:2:0 pictures of one size, and gives them back once, in order.
 
-    Those that do not fit as they are go into a finely coded video, which costs time but little room.
+    Those that do not fit go into a finely coded video, which costs time but little room.
     """
 
     def __init__(self, stem: Path) -> None:
