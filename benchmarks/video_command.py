@@ -1,12 +1,14 @@
 """Time `robustmf video` from start to exit beside its peers, and measure its peak memory.
 
-    uv run --group bench python benchmarks/video_command.py [speed] [length] [4k]
+    uv run --group bench python benchmarks/video_command.py [speed] [tracking] [length] [4k]
+    uv run --group bench python benchmarks/video_command.py speed --footage camera.mp4
     uv run --group bench python benchmarks/video_command.py events --footage motorway.mp4
 
 `speed` and `4k` are beside OpenCV's MOG2, which gets the same decoder, the same mask encoder and
-the same threads for both; their clips are generated, enlarged and saved as H.264. `events` repeats
-a real clip to ten minutes and cuts it into events beside DVR-Scan at its defaults (`uv tool install
-dvr-scan`). Needs Linux or macOS.
+the same threads for both. Without `--footage`, clips are generated, enlarged and saved as H.264.
+`tracking` is the share of the CPU time that goes on objects. `length` compares the peak memory of a
+short and a long clip. `events` repeats a real clip to ten minutes and cuts it into events beside
+DVR-Scan at its defaults (`uv tool install dvr-scan`). Needs Linux or macOS.
 """
 
 import argparse
@@ -15,7 +17,9 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import av
@@ -78,28 +82,40 @@ def repeated(source, path, minutes):
     return count
 
 
-def with_tracking_timed(arguments):
-    """Run the command, and print the share of its CPU time that goes on objects and tracks."""
-    from robustmf._video.files import export
-    from robustmf.cli import app
+def with_tracking_timed(raw, *arguments):
+    """Run the command, and print what objects add to it: also holding the preview back for them."""
+    from robustmf._video.files import export, preview, reel
+    from robustmf.cli import main
 
-    spent = []
+    spent = Counter()
 
-    def timed(function, clock=time.thread_time):
+    def timed(function, part):
         def call(*given):
-            began = clock()
+            began = time.thread_time()
             result = function(*given)
-            spent.append(clock() - began)
+            spent[part] += time.thread_time() - began
             return result
 
         return call
 
-    export.Tracker.add = timed(export.Tracker.add)
+    def played(self, pictures=reel.Reel.__iter__):
+        following = partial(timed(next, "holding"), pictures(self), None)
+        while (picture := following()) is not None:
+            yield picture
+
+    export.Tracker.add = timed(export.Tracker.add, "tracks")
     for name in ("judge", "object_table", "track_table", "write_numbers"):
-        setattr(export, name, timed(getattr(export, name)))
-    export.finish_preview = timed(export.finish_preview, time.process_time)
-    app(arguments, standalone_mode=False)
-    print(f"{'':28}tracking: {sum(spent) / time.process_time():.1%} of the CPU time below")
+        setattr(export, name, timed(getattr(export, name), "tracks"))
+    preview._draw = timed(preview._draw, "boxes")
+    reel.Reel.add, reel.Reel.__iter__ = timed(reel.Reel.add, "holding"), played
+    reel._RAW_BYTES *= raw == "raw"
+    sys.argv[1:] = arguments
+    try:
+        main()
+    finally:
+        rest = time.process_time() - spent.total()
+        parts = ", ".join(f"{part} {seconds / rest:.1%}" for part, seconds in spent.items())
+        print(f"{'':28}tracking adds {spent.total() / rest:.1%} below: {parts}")
 
 
 def measure(label, count, *command):
@@ -119,18 +135,37 @@ def measure(label, count, *command):
     return seconds, peak
 
 
-def ours(label, path, count, *options):
-    output = path.with_name("-".join([path.stem, *options]))
-    return measure(label, count, *AGAIN, "ours", "video", path, "-o", output, "-q", *options)
+def ours(label, path, count, folder, *options, program=(sys.executable, "-m", "robustmf")):
+    output = folder / "-".join([path.stem, *options])
+    return measure(label, count, *program, "video", path, "-o", output, "-q", *options)
 
 
-def beside_mog2(folder, height, width, count):
-    path = clip(folder, height, width, count)
-    print(f"{count} frames of {width} x {height}")
+def beside_mog2(folder, path):
+    with av.open(str(path)) as file:
+        stream = file.streams.video[0]
+        count = sum(packet.size > 0 for packet in file.demux(stream))
+        print(f"{count:,} frames of {stream.width} x {stream.height}, {path.name}")
     theirs, _ = measure("MOG2", count, *AGAIN, "mog2", path, folder / "mog2.mkv")
-    bare, _ = ours("robustmf, no preview", path, count, "--no-preview")
-    whole, _ = ours("robustmf", path, count)
+    bare, _ = ours("robustmf, no preview", path, count, folder, "--no-preview")
+    whole, _ = ours("robustmf", path, count, folder)
     print(f"speed over MOG2: {theirs / whole:.2f}; without the preview: {theirs / bare:.2f}\n")
+
+
+def tracking(folder, count):
+    path = clip(folder, 240, 320, count)
+    # "coded" is what happens late in a long clip, when the preview no longer fits on disk as it is.
+    for held in ("raw", "coded"):
+        ours(f"320 x 240, held {held}", path, count, folder, program=(*AGAIN, "ours", held))
+
+
+def length(folder, jobs):
+    short, long = (
+        ours(f"{count:,} frames of 320 x 240", clip(folder, 240, 320, count), count, folder, jobs)[
+            1
+        ]
+        for count in (1000, 10_000)
+    )
+    print(f"peak memory with {jobs}, long over short: {long / short:.2f}\n")
 
 
 def beside_dvr_scan(folder, footage, minutes, program):
@@ -138,7 +173,8 @@ def beside_dvr_scan(folder, footage, minutes, program):
     count = repeated(footage, path, minutes)
     print(f"{count:,} frames of {footage.name}")
     theirs, _ = measure("DVR-Scan", count, program, "-i", path, "-d", folder / "dvr-scan", "-q")
-    mine, _ = ours("robustmf, clips alone", path, count, "--no-mask", "--no-preview", "--clips")
+    options = "--no-mask", "--no-preview", "--clips"
+    mine, _ = ours("robustmf, clips alone", path, count, folder, *options)
     print(f"speed over DVR-Scan: {theirs / mine:.2f}\n")
 
 
@@ -146,12 +182,13 @@ def main():
     if sys.argv[1:3] == ["--child", "mog2"]:
         return mog2(*map(Path, sys.argv[3:]))
     if sys.argv[1:3] == ["--child", "ours"]:
-        return with_tracking_timed(sys.argv[3:])
+        return with_tracking_timed(*sys.argv[3:])
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["speed", "length", "4k"])
-    parser.add_argument("--frames", type=int, default=1000, help="length of the 1080p clip")
+    parser.add_argument("parts", nargs="*", default=["speed", "tracking", "length", "4k"])
+    parser.add_argument("--frames", type=int, default=1000, help="length of a generated clip")
+    parser.add_argument("--jobs", type=int, nargs="+", default=[-1, 16], help="for `length`")
     parser.add_argument("--keep", type=Path, help="folder that keeps the clips for another run")
-    parser.add_argument("--footage", type=Path, help="the real clip for `events`")
+    parser.add_argument("--footage", type=Path, help="a real clip for `speed` or `events`")
     parser.add_argument("--minutes", type=float, default=10, help="how long to make it")
     parser.add_argument("--dvr-scan", default="dvr-scan", help="DVR-Scan's program")
     options = parser.parse_args()
@@ -159,19 +196,17 @@ def main():
         parser.error("events needs --footage")
     with tempfile.TemporaryDirectory() as temporary:
         folder = options.keep or Path(temporary)
-        ours("warm-up", clip(folder, 540, 960, 40), 40, "--clips")
+        ours("warm-up", clip(folder, 540, 960, 40), 40, folder, "--clips")
         if "speed" in options.parts:
-            beside_mog2(folder, 1080, 1920, options.frames)
+            beside_mog2(folder, options.footage or clip(folder, 1080, 1920, options.frames))
+        if "tracking" in options.parts:
+            tracking(folder, options.frames)
         if "events" in options.parts:
             beside_dvr_scan(folder, options.footage, options.minutes, options.dvr_scan)
         if "4k" in options.parts:
-            beside_mog2(folder, 2160, 3840, options.frames // 4)
-        if "length" in options.parts:
-            short, long = (
-                ours(f"{count:,} frames of 320 x 240", clip(folder, 240, 320, count), count)[1]
-                for count in (1000, 10_000)
-            )
-            print(f"peak memory, long over short: {long / short:.2f}")
+            beside_mog2(folder, clip(folder, 2160, 3840, options.frames // 4))
+        for jobs in options.jobs if "length" in options.parts else ():
+            length(folder, f"--jobs={jobs}")
     return None
 
 

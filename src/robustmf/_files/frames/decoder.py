@@ -16,7 +16,7 @@ _FORMATS = (
     "obu,av1,ivf,yuv4mpegpipe,mjpeg,mpjpeg,jpeg_pipe,gif,apng,cine,ser,wav,mp3,flac,aac"
 )
 # Each thread holds frames of its own, and FFmpeg advises against more.
-_MOST_THREADS = 16
+MOST_THREADS = 16
 _OPTIONS = {"format_whitelist": _FORMATS, "protocol_whitelist": "none"}
 
 # PyAV 18, the last for Python 3.11, fails on tags that are not UTF-8 unless told otherwise.
@@ -109,7 +109,7 @@ def open_video(path: Path, threads: int = 1) -> Iterator[Decoder]:
             with container:
                 decoder = Decoder(container, str(path))
                 decoder.stream.codec_context.thread_type = "AUTO"
-                decoder.stream.codec_context.thread_count = min(threads, _MOST_THREADS)
+                decoder.stream.codec_context.thread_count = min(threads, MOST_THREADS)
                 yield decoder
         except av.FFmpegError as error:
             raise ValueError(f"{path} cannot be decoded: {error.strerror}") from error

@@ -76,7 +76,8 @@ def spread_frames(
     chosen = dict(zip(shown[positions].tolist(), positions.tolist(), strict=True))
     needed = _needed(listing, shown[positions])
 
-    with open_video(video.path, 1 if by_keys else video.threads) as decoder:
+    # Frames wait for each other, and little else runs yet, so a spare thread fills the cores.
+    with open_video(video.path, 1 if by_keys else video.threads + (video.threads > 1)) as decoder:
         decoder.seek(video.landing)
         runs = groupby(_labelled(decoder, chosen), lambda numbered: needed[numbered[0]])
         turn = -1

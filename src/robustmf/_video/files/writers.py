@@ -11,6 +11,7 @@ import numpy as np
 from av.container import OutputContainer
 from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
+from robustmf._files.frames.decoder import MOST_THREADS
 from robustmf._video.files.mask_codec import coded_mask
 
 Write = Callable[[np.ndarray, float], None]
@@ -20,8 +21,13 @@ _TICK = Fraction(1, 90_000)
 _FFV1 = {"level": "1", "g": "1"}
 _H264 = {
     "plain": {"preset": "superfast", "bf": "0"},
-    "quick": {"preset": "ultrafast", "qp": "26", "x264-params": "cabac=1:deblock=0,0"},
-    "draft": {"preset": "ultrafast", "qp": "18"},  # Larger and finer, for coding again.
+    # Without finer colour, this preset leaves specks of it behind a moving object.
+    "quick": {
+        "preset": "ultrafast",
+        "qp": "26",
+        "x264-params": "cabac=1:deblock=0,0:chroma-qp-offset=-6",
+    },
+    "draft": {"preset": "ultrafast", "qp": "21"},  # Larger and finer, for coding again.
 }
 # The format of an array and FFV1's format for it, by the array's channels and bytes a value.
 _LOSSLESS = {
@@ -92,7 +98,8 @@ def browser_video(
         add_sound(seconds)
 
     with _encoder(path, "mp4", "libx264", rate, _H264[effort]) as encoder:
-        encoder.stream.codec_context.thread_count = threads
+        encoder.stream.codec_context.thread_type = "FRAME"  # The caller goes on meanwhile.
+        encoder.stream.codec_context.thread_count = min(threads, MOST_THREADS)
         if has_sound := waiting is not None:
             track = encoder.file.add_stream("aac", SAMPLE_RATE, {"aac_coder": "fast"})
         yield write
