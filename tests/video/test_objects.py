@@ -86,10 +86,25 @@ def test_an_object_that_comes_apart_for_a_while_keeps_its_whole_box():
     np.testing.assert_array_equal(table.area, masks.sum(axis=(1, 2)))
 
 
-def test_two_that_come_in_touching_are_two_once_they_part():
-    table = find_objects(walk(walk(empty(), 30, 20, 2), 30, 14, 1))
-    assert table.groupby("track").size().min() > 70
-    assert table.track.nunique() == 2
+def test_two_that_come_in_touching_are_two_from_the_start():
+    table = find_objects(walk(walk(empty(), 30, 20, 1.5), 36, 15, 1.3, (16, 12)))
+    assert table.groupby("track").size().tolist() == [80, 80]
+    slow, fast = sorted((own for _, own in table.groupby("track")), key=lambda own: own.x.iloc[-1])
+    for own, left, speed, middle in ((fast, 20, 1.5, 39.5), (slow, 15, 1.3, 43.5)):
+        np.testing.assert_allclose(own.center_x, left + 5.5 + speed * np.arange(80), atol=1)
+        np.testing.assert_allclose(own.center_y, middle, atol=1)
+        assert own.merged[:30].all()
+        assert not own.merged[50:].any()
+
+
+def test_someone_who_gets_out_of_a_car_was_not_in_view_before():
+    masks = np.zeros((90, 120, 200), bool)
+    walk(masks, 30, 0, 2, (30, 50), slice(0, 30))
+    masks[30:] = masks[29]
+    walk(masks, 35, 96, 2, (25, 12), slice(50, 90))
+    assert find_objects(masks).groupby("track").frame.min().tolist() == pytest.approx(
+        [1, 54], abs=4
+    )
 
 
 def test_small_things_that_move_further_than_their_size_are_followed():

@@ -45,6 +45,9 @@ class Tuning(NamedTuple):
     shape_noise: float = 0.03
     # In such usual changes: what the tracker's own choice is worth.
     first_impression: float = 1.0
+    # Before two objects part, both are in their blob while it has this share of the smaller's area
+    # on top of the larger's.
+    showing: float = 0.25
 
     # Sizes. A centre whose step changes by more than this has jumped, as a clock's digits do.
     jump: float = 0.25

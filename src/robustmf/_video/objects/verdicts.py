@@ -6,6 +6,7 @@ import numpy as np
 
 from robustmf._video.objects.fixtures import Rectangle, in_fixtures, without
 from robustmf._video.objects.meetings import untangled
+from robustmf._video.objects.partings import traced_back
 from robustmf._video.objects.tracker import Tracker
 from robustmf._video.objects.tuning import TUNING
 
@@ -65,7 +66,7 @@ def judge(tracker: Tracker, min_travel: float) -> Verdicts:
     wanted = (is_object | (is_object[owner] & lives.rejoins))[lives.track]
     objects = sightings[wanted]
     objects["track"] = owner[lives.track[wanted]]
-    objects = _by_frame(untangled(_pieced_together(objects)))
+    objects = _by_frame(traced_back(untangled(_pieced_together(objects))))
     _, first, track = np.unique(objects["track"], return_index=True, return_inverse=True)
     objects["track"] = first.argsort().argsort()[track] + 1
     return Verdicts(_by_frame(objects), sightings[~wanted], fixtures)
