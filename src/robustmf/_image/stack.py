@@ -17,6 +17,7 @@ from robustmf._engine.driver import Record, Run, iterate
 from robustmf._engine.least_squares import Factor, Prior, equations, solve
 from robustmf._engine.memory import require_memory
 from robustmf._engine.progress import report
+from robustmf._files.frames.arrays import stacked
 from robustmf._files.frames.open import open_frames
 from robustmf._files.images import cast_like, resized
 from robustmf._image.tuning import STACK
@@ -82,8 +83,7 @@ def separate_images(
     >>> separate_images(pictures).mask[:, 15, 15].tolist()
     [False, False, True, False]
     """
-    stack = load_stack(images) if isinstance(images, str | PathLike) else open_frames(images).array
-    assert stack is not None
+    stack = load_stack(images) if isinstance(images, str | PathLike) else stacked(images)
     _check(stack)
     stack = np.asarray(stack)
     count, height, width = stack.shape[:3]
