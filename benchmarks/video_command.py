@@ -98,7 +98,7 @@ def with_tracking_timed(raw, *arguments):
 
         return call
 
-    def played(self, pictures=reel.Reel.__iter__):
+    def played(self, pictures=reel.Reel.pictures):
         following = partial(timed(next, "holding"), pictures(self), None)
         while (picture := following()) is not None:
             yield picture
@@ -107,7 +107,7 @@ def with_tracking_timed(raw, *arguments):
     for name in ("judge", "object_table", "track_table", "write_numbers"):
         setattr(export, name, timed(getattr(export, name), "tracks"))
     preview._draw = timed(preview._draw, "boxes")
-    reel.Reel.add, reel.Reel.__iter__ = timed(reel.Reel.add, "holding"), played
+    reel.Reel.add, reel.Reel.pictures = timed(reel.Reel.add, "holding"), played
     reel._RAW_BYTES *= raw == "raw"
     sys.argv[1:] = arguments
     try:

@@ -1,3 +1,5 @@
+import sys
+
 import numpy as np
 import pytest
 import tifffile
@@ -71,6 +73,22 @@ def test_imagej_stacks_with_one_header_as_past_4_gb(stack):
     with tifffile.TiffFile(path) as tiff:
         assert len(tiff.pages) == 1
     np.testing.assert_array_equal(pixels(open_frames(path, 0.08)), values[2:])
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="the file would not be sparse")
+@pytest.mark.parametrize("kind", ["imagej", "bigtiff", "ome"])
+def test_frames_beyond_4_gb_are_read_from_their_own_place(tmp_path, kind):
+    # At this size ImageJ describes the first page alone.
+    path, options = tmp_path / "large.tif", {kind: True, "truncate": kind == "imagej"}
+    options["bigtiff"] = kind != "imagej"
+    shape, wanted = (520, 2048, 2048), [511, 512, 513]
+    values = tifffile.memmap(path, shape=shape, dtype="u2", metadata={"axes": "TYX"}, **options)
+    values[wanted, -1, -1] = wanted
+    del values
+    assert path.stat().st_size > 1 << 32
+    assert open_frames(path).length_hint == 520
+    assert pixels(open_frames(path, 511, 514, rate=1))[:, -1, -1].tolist() == wanted
+    path.unlink()
 
 
 def test_colour_planes_and_pages_written_one_at_a_time(stack, tmp_path):

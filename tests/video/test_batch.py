@@ -73,4 +73,12 @@ def test_a_folder_of_frames_stays_one_clip_beside_a_stray_video(tmp_path):
         find_videos(tmp_path)
     for name in ("source.mp4", *(f"{index}.png" for index in range(9))):
         (tmp_path / name).touch()
-    assert find_videos(tmp_path) == [tmp_path]
+    with pytest.warns(UserWarning, match="one sequence of pictures, without source.mp4"):
+        assert find_videos(tmp_path) == [tmp_path]
+
+
+def test_a_stack_among_videos_is_not_left_out_in_silence(tmp_path):
+    for name in ("a.mp4", "a.jpg", "cells.tif"):
+        (tmp_path / name).touch()
+    with pytest.warns(UserWarning, match="folder of videos, without cells.tif;"):
+        assert find_videos(tmp_path) == [tmp_path / "a.mp4"]

@@ -173,8 +173,10 @@ def _warn(summary: dict[str, Any], prefix: str = "") -> None:
 
 
 def _figures(summary: dict[str, Any]) -> str:
+    from robustmf._report.templates import counted
+
     return (
-        f"{summary['frames']:,} frames in {summary['seconds']:.1f} s; foreground: "
+        f"{counted(summary['frames'], 'frame')} in {summary['seconds']:.1f} s; foreground: "
         f"{summary['foreground_share']:.2%}; events: {summary['events']:,}; "
         f"tracks: {summary['tracks']:,}."
     )

@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any, NamedTuple
 
 from robustmf._files import images, manifest
 from robustmf._video.events import Event
+from robustmf._video.files.wording import few
 
 VIDEO_SUFFIXES = {
     *(".mp4", ".m4v", ".mov", ".3gp", ".mkv", ".webm", ".avi", ".wmv", ".asf", ".flv", ".ogv"),
@@ -46,10 +48,21 @@ def find_videos(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
     videos = list(_videos_under(path))
-    pictures = sum(file.suffix.lower() in images.SUFFIXES for file in path.glob("[!.]*"))
+    pictures = [file for file in path.glob("[!.]*") if file.suffix.lower() in images.SUFFIXES]
     if not (videos or pictures):
         raise ValueError(f"{path} holds no videos and no pictures")
-    return [path] if pictures > _SNAPSHOTS * len(videos) else videos
+    if len(pictures) > _SNAPSHOTS * len(videos):
+        _warn_of(videos, f"{path} is read as one sequence of pictures")
+        return [path]
+    stacks = [file for file in sorted(pictures) if file.suffix.lower() in images.TIFF_SUFFIXES]
+    _warn_of(stacks, f"{path} is read as a folder of videos")
+    return videos
+
+
+def _warn_of(left_out: Sequence[Path], reading: str) -> None:
+    if left_out:
+        names = few([file.name for file in left_out], "files")
+        warnings.warn(f"{reading}, without {names}; name a file to have it read", stacklevel=3)
 
 
 def _videos_under(folder: Path) -> Iterator[Path]:

@@ -34,7 +34,12 @@ _COMMON = {"h264", "hevc", "av1", "mpeg4", "aac", "mp3"}
 
 
 def write_clips(
-    clip: FrameSource, spans: Sequence[Span], padding: float, folder: Path, display: Display
+    clip: FrameSource,
+    spans: Sequence[Span],
+    padding: float,
+    folder: Path,
+    display: Display,
+    threads: int = 1,
 ) -> list[Path]:
     """Write each span, with `padding` seconds on both sides, and return the files in order."""
     if not spans:
@@ -55,7 +60,7 @@ def write_clips(
                     for path in paths:
                         path.unlink(missing_ok=True)
     paths = [stem.with_suffix(".mp4") for stem in stems]
-    _code_again(clip, display, dict(zip(paths, padded, strict=True)))
+    _code_again(clip, display, dict(zip(paths, padded, strict=True)), threads)
     return paths
 
 
@@ -145,13 +150,15 @@ def _copy(video: VideoFile, decoder: Decoder, muxer: str, spans: dict[Path, Span
                 copy.offer(packet, number if is_video else None, time)
 
 
-def _code_again(clip: FrameSource, display: Display, spans: dict[Path, Span]) -> None:
+def _code_again(clip: FrameSource, display: Display, spans: dict[Path, Span], threads: int) -> None:
     for path, (start, end) in spans.items():
         part = clip.between(start, end)
         with ExitStack() as stack:
             frames = stack.enter_context(closing(part.read(warn=False)))
             first = next(frames)
             sound = stack.enter_context(closing(sound_of(part, first.time)))
-            write = stack.enter_context(browser_video(path, clip.rate, threads=0, sound=sound))
+            write = stack.enter_context(
+                browser_video(path, clip.rate, threads=threads, sound=sound)
+            )
             for frame in chain([first], frames):
                 write(display(frame.pixels), frame.time - first.time)

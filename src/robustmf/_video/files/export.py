@@ -64,6 +64,7 @@ def export(clip: FrameSource, folder: Path, request: Request, **options: Any) ->
     )
     sinks.refuse_unwritable(clip, request.outputs)
     tracker, digest = Tracker(clip.shape), Digest(clip.length_hint)
+    threads = thread_count(options.get("n_jobs"))
 
     with ExitStack() as held:
         with ExitStack() as stack:
@@ -81,7 +82,10 @@ def export(clip: FrameSource, folder: Path, request: Request, **options: Any) ->
                 tracker.add(chunk.mask, times)
                 stills.add(chunk, times, tracker.areas[chunk.start :])
 
-            wanted = [watch, *sinks.opened(stack, folder, request.outputs, clip, thumbnails)]
+            wanted = [
+                watch,
+                *sinks.opened(stack, folder, request.outputs, clip, thumbnails, threads),
+            ]
             if "preview.mp4" in request.outputs:
                 preview = held.enter_context(Preview(folder, thumbnails))
                 wanted.append(preview.add)
@@ -95,7 +99,6 @@ def export(clip: FrameSource, folder: Path, request: Request, **options: Any) ->
         largest = sorted(range(len(events)), key=lambda i: -events[i].peak_area)[:MOST_PICTURED]
         chosen, own = stills.choose([events[index] for index in largest])
         if "preview.mp4" in request.outputs:
-            threads = thread_count(options.get("n_jobs"))
             preview.write(folder / "preview.mp4", clip.rate, clip.times, verdicts.objects, threads)
 
     objects = object_table(verdicts.objects, clip.shape, numbers, times)
@@ -109,7 +112,7 @@ def export(clip: FrameSource, folder: Path, request: Request, **options: Any) ->
     if "masks" in request.outputs:
         sinks.number_masks(folder / "masks", numbers)
     spans = [event[:2] for event in events if "clips" in request.outputs]
-    clips = write_clips(clip, spans, request.padding, folder / "clips", thumbnails.display)
+    clips = write_clips(clip, spans, request.padding, folder / "clips", thumbnails.display, threads)
     return Export(
         clip,
         digest,

@@ -79,8 +79,8 @@ class Preview(ExitStack):
     def _pictures(self) -> Iterator[np.ndarray]:
         height, width = self._small.size
         self._masks.seek(0)
-        backgrounds = self.enter_context(closing(iter(self._backgrounds)))
-        for frame in self.enter_context(closing(iter(self._frames))):
+        backgrounds = self.enter_context(closing(self._backgrounds.pictures()))
+        for frame in self.enter_context(closing(self._frames.pictures())):
             repaint, bits = pickle.load(self._masks)
             if repaint:
                 background = next(backgrounds)

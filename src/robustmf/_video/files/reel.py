@@ -1,7 +1,7 @@
 """Pictures that wait on disk until the end of a run."""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Generator
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -40,7 +40,7 @@ class Reel(ExitStack):
         self._write(yuv_frame(picture), float(self._coded / DEFAULT_RATE))
         self._coded += 1
 
-    def __iter__(self) -> Iterator[np.ndarray]:
+    def pictures(self) -> Generator[np.ndarray, None, None]:
         self._coding.close()
         self._raw.seek(0)
         for _ in range(self._kept):

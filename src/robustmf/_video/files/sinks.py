@@ -29,8 +29,10 @@ def opened(
     outputs: Collection[str],
     clip: FrameSource,
     thumbnails: Thumbnails,
+    threads: int,
 ) -> Iterator[Sink]:
     """A sink for each of the `outputs` that is made here; `stack` closes their files."""
+    sound = stack.enter_context(closing(sound_of(clip)))
     videos: dict[str, tuple[Callable, Callable[[Chunk, int], np.ndarray]]] = {
         "mask.mkv": (mask_video, lambda chunk, i: chunk.mask[i]),
         "foreground.mkv": (
@@ -39,7 +41,7 @@ def opened(
         ),
         "background.mkv": (lossless_video, lambda chunk, i: chunk.background_of(i)),
         "removed.mp4": (
-            partial(browser_video, sound=stack.enter_context(closing(sound_of(clip)))),
+            partial(browser_video, threads=threads, sound=sound),
             lambda chunk, i: thumbnails.display(chunk.background_of(i)),
         ),
     }

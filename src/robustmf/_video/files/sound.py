@@ -20,17 +20,18 @@ def sound_of(clip: FrameSource, zero: float = 0.0) -> Generator[av.AudioFrame, N
     if not isinstance(clip, VideoFile):
         return
     with open_video(clip.path) as decoder:
-        if not (streams := decoder.with_sound()[1:]):
+        track = next((s for s in decoder.with_sound() if isinstance(s, av.AudioStream)), None)
+        if track is None:
             return
         decoder.seek(clip.landing)
         even = None
         for packet, clock, time in timed_packets(clip, decoder, decoder.packets(sound=True)):
             if clock > clip.end + SOUND_LAG:
                 break
-            if packet.stream_index != streams[0].index or not clip.start <= time < clip.end:
+            if packet.stream_index != track.index or not clip.start <= time < clip.end:
                 continue
             with suppress(av.FFmpegError):  # A damaged packet leaves a gap.
-                for frame in streams[0].decode(packet):
+                for frame in track.decode(packet):
                     frame.pts, frame.time_base = round((time - zero) / _TICK), _TICK
                     time += frame.samples / frame.sample_rate
                     even = even or _evener(frame)

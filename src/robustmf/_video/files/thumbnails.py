@@ -39,7 +39,7 @@ class Thumbnails:
         (height, width), factor = self.size, self.factor
         if factor == 1:
             return mask
-        rows = mask[: height * factor].reshape(height, factor, -1).any(axis=1)
+        rows = np.logical_or.reduce(mask[: height * factor].reshape(height, factor, -1), axis=1)
         return reduce(np.logical_or, (rows[:, x : width * factor : factor] for x in range(factor)))
 
     def _shrunk(self, pixels: np.ndarray) -> np.ndarray:

@@ -48,22 +48,22 @@ def unexplained(summary: Mapping[str, Any]) -> list[str]:
     for doubt in summary["doubts"]:
         span = f"{clock(doubt['start'], 1)} to {clock(doubt['end'], 1)}"
         stretches.setdefault(doubt["why"], []).append(span)
-    return [f"From {_few(spans, 'stretches')}: {why}" for why, spans in stretches.items()]
+    return [f"From {few(spans, 'stretches')}: {why}" for why, spans in stretches.items()]
 
 
 def assumptions(summary: Mapping[str, Any]) -> list[str]:
     sentences = list(summary["assumed"])
     if places := [f"({x + w // 2}, {y + h // 2})" for x, y, w, h in summary["fixtures"]]:
         sentences.append(
-            f"Something small, such as a clock, stays marked at {_few(places, 'places')}. "
+            f"Something small, such as a clock, stays marked at {few(places, 'places')}. "
             "It is in the mask, but makes no event or track; --min-travel 0 counts it."
         )
     if cuts := [clock(cut, 1) for cut in summary["cuts"]]:
-        sentences.append(f"A new scene starts at {_few(cuts, 'times')}.")
+        sentences.append(f"A new scene starts at {few(cuts, 'times')}.")
     return sentences
 
 
-def _few(items: Sequence[str], others: str) -> str:
+def few(items: Sequence[str], others: str) -> str:
     if len(items) > _MOST_NAMED + 1:
         items = [*items[:_MOST_NAMED], f"{len(items) - _MOST_NAMED:,} more {others}"]
     return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))

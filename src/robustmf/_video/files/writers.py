@@ -88,7 +88,7 @@ def browser_video(
 
     def add_sound(until: float) -> None:
         nonlocal waiting
-        while waiting is not None and waiting.time < until:
+        while waiting is not None and (waiting.time or 0) < until:
             encoder.file.mux(track.encode(waiting))
             waiting = next(sound, None)
 
