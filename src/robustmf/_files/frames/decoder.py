@@ -15,8 +15,8 @@ _FORMATS = (
     "mov,matroska,avi,mpegts,mpeg,mpegvideo,flv,asf,ogg,mxf,nut,dv,rm,wtv,dhav,h264,hevc,vvc,m4v,"
     "obu,av1,ivf,yuv4mpegpipe,mjpeg,mpjpeg,jpeg_pipe,gif,apng,cine,ser,wav,mp3,flac,aac"
 )
-# Each thread holds frames of its own, and FFmpeg advises against more.
-MOST_THREADS = 16
+# Of a codec. Each holds frames of its own, and this many outrun the model.
+MOST_THREADS = 4
 _OPTIONS = {"format_whitelist": _FORMATS, "protocol_whitelist": "none"}
 
 # PyAV 18, the last for Python 3.11, fails on tags that are not UTF-8 unless told otherwise.

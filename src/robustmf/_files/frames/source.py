@@ -14,7 +14,7 @@ import numpy as np
 DEFAULT_RATE = Fraction(25)
 # A frame at 0.4 s, give or take rounding, belongs to a span that starts at 0.4 s.
 _TIME_SLACK = 1e-6
-_QUEUE_BYTES = 200_000_000
+_QUEUE_BYTES = 128_000_000
 
 
 class Frame(NamedTuple):
