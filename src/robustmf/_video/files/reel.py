@@ -12,7 +12,8 @@ from robustmf._files.frames.source import DEFAULT_RATE
 from robustmf._video.files.writers import browser_video, yuv_frame
 
 # The first pictures are kept as they are, in this many bytes or this share of the free space.
-_RAW_BYTES, _RAW_SHARE = 4 << 30, 0.05
+# No file on a FAT32 drive can be much larger.
+_RAW_BYTES, _RAW_SHARE = 4_000_000_000, 0.05
 
 
 class Reel(ExitStack):
