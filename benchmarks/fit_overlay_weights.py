@@ -14,11 +14,15 @@ import picture_cases as cases
 from PIL import Image
 from sklearn.neural_network import MLPClassifier
 
+from robustmf._files.images import resized
 from robustmf._image.restore.measures import Texture, measures
 from robustmf._image.restore.overlays import WEIGHTS
 from robustmf._image.restore.strokes import Strokes, likely_inks, widest_stroke
 
-CROPS = 54  # of each photograph
+# What is made of the crops of each photograph.
+CROPS = (
+    36 * ["drawn over"] + 16 * ["sound"] + 4 * ["collage", "pixelated", "ruled"] + 10 * ["computed"]
+)
 GENERATED = {
     cases.scan: 180,
     cases.slide: 120,
@@ -62,14 +66,28 @@ def random_ink(pixels, rng):
 
 def pictures(folder, rng):
     """Yield (source, pixels, the drawn pixels, their ink)."""
+    crops = []
     for number, photo in enumerate(cases.fitting_photos(folder)):
-        for index in range(CROPS):
+        # Crops of a very large photograph take longer than all the rest.
+        photo = resized(
+            photo, tuple(n // (1 + min(photo.shape[:2]) // 1400) for n in photo.shape[:2])
+        )
+        for kind in CROPS:
             pixels, drawn, ink = variant(photo, rng), None, None
-            if rng.random() < (0.25 if index % 3 else 0.7):
+            crops.append(pixels[:400, :400].copy())
+            if kind == "collage":
+                others = [crops[i] for i in rng.integers(len(crops), size=rng.integers(6))]
+                pixels = cases.collage([pixels, *others], rng)
+            elif kind in ("pixelated", "computed"):
+                pixels = getattr(cases, kind)(crops[-1], rng)
+            elif rng.random() < (0.25 if kind == "drawn over" else 0.7):
                 pixels = cases.clipped(pixels, rng)
-            if index % 3:
+            if kind == "drawn over" or (kind == "collage" and rng.random() < 0.25):
                 ink = random_ink(pixels, rng)
                 pixels, drawn = cases.drawn_over(pixels, ink, widest_stroke(pixels.shape), rng)
+            elif kind == "ruled":
+                ink = random_ink(pixels, rng)
+                pixels, drawn = cases.ruled(pixels, ink, rng)
             if rng.random() < 0.2:
                 pixels = cases.compressed(pixels, rng.integers(75, 96))
             yield f"photo {number}", pixels, drawn, ink
@@ -118,7 +136,7 @@ def fit(X, drawn):
     mean, deviation = X.mean(axis=(0, 1)), X.std(axis=(0, 1))
     networks = []
     for seed, part in enumerate(np.split(np.arange(MARKS), NETWORKS)):
-        network = MLPClassifier(32, alpha=0.3, batch_size=512, max_iter=25, random_state=seed)
+        network = MLPClassifier(64, alpha=0.15, batch_size=512, max_iter=25, random_state=seed)
         with warnings.catch_warnings(action="ignore"):  # It is stopped early on purpose.
             network.set_params(learning_rate_init=3e-3).fit(
                 np.vstack((X[:, part] - mean) / deviation), drawn[:, part].ravel()

@@ -1,19 +1,20 @@
 """Pictures for fitting and for scoring the search for damage. No picture serves for both.
 
-Most are in two Debian packages, which need only be unpacked:
+Most are in three Debian packages, which need only be unpacked:
 
-    apt-get download opencv-doc mate-backgrounds
+    apt-get download opencv-doc mate-backgrounds gimp-help-en
     for package in *.deb; do dpkg -x $package FOLDER; done
 """
 
 import io
 import zlib
+from itertools import pairwise
 from pathlib import Path
 
 import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageOps
 from scipy import ndimage
 from skimage import data
 
@@ -78,6 +79,13 @@ def figures(folder, fitting):
             yield path
 
 
+def filter_examples(folder):
+    """The half of the examples in GIMP's manual that played no part in choosing the threshold."""
+    for path in sorted(folder.glob("usr/share/gimp/**/filters/examples/*.[pj][np]g")):
+        if min(Image.open(path).size) >= 150 and zlib.crc32(path.name.encode()) % 2 == 0:
+            yield path
+
+
 def as_bytes(values):
     return np.clip(values, 0, 255).round().astype(np.uint8)
 
@@ -117,6 +125,16 @@ def drawn_over(pixels, ink, widest, rng):
     drawn = pixels.copy()
     drawn[np.array(lines)] = ink
     return drawn, np.array(lines)
+
+
+def ruled(pixels, ink, rng):
+    """Scratches from edge to edge, as on film. They are to be told from the lines of a collage."""
+    drawn, lines = pixels.copy(), np.zeros(pixels.shape[:2], bool)
+    along = lines if rng.random() < 0.3 else lines.T
+    for start in rng.integers(8, len(along) - 8, rng.integers(1, 4)):
+        along[start : start + rng.integers(1, 5)] = True
+    drawn[lines] = ink
+    return drawn, lines
 
 
 def smooth_field(shape, rng):
@@ -180,6 +198,78 @@ def night_sky(rng, shape=(400, 400)):
     sky[places] = blur**2 * rng.lognormal(rng.uniform(5, 7), 1.2, count)
     glow = rng.uniform(0, 50) * (1 + rng.random() * smooth_field(shape, rng))
     return as_bytes(ndimage.gaussian_filter(sky, blur) + rng.normal(glow, rng.uniform(0, 6)))
+
+
+def collage(photos, rng):
+    """Panels with lines of one colour between them, and perhaps round them."""
+    height, width = rng.integers(200, 450, 2)
+    gap = int(rng.choice([1, 2, 2, 3, 4, 5, 6, 8, 10]))
+    ground = [255, 255, 255, 0, 0, rng.integers(256, size=3)][rng.integers(6)]
+    whole = np.full((height + gap, width + gap, 3), ground, np.uint8)
+
+    def edges(length, count):
+        return np.rint(length * np.r_[0, np.cumsum(rng.dirichlet([20] * count))]).astype(int)
+
+    n_rows, n_columns, ragged = rng.integers(1, 4), rng.integers(2, 5), rng.random() < 0.3
+    across = edges(width, n_columns)
+    for top, bottom in pairwise(edges(height, n_rows)):
+        across = edges(width, rng.integers(1, 4)) if ragged else across
+        for left, right in pairwise(across):
+            panel = Image.fromarray(photos[rng.integers(len(photos))]).convert("RGB")
+            size = max(right - left - gap, 1), max(bottom - top - gap, 1)
+            whole[top + gap : top + gap + size[1], left + gap : left + gap + size[0]] = (
+                ImageOps.fit(panel, size)
+            )
+    whole = whole if rng.random() < 0.3 else whole[gap:-gap, gap:-gap]
+    return np.ascontiguousarray(whole if rng.random() < 0.5 else whole.swapaxes(0, 1))
+
+
+def pixelated(photo, rng):
+    """Enlarged without smoothing, perhaps with a grid between the cells."""
+    factor, side = rng.uniform(2, 12), int(rng.integers(200, 400))
+    factor = round(factor) if rng.random() < 0.6 else factor
+    cells = int(side / factor)
+    small = ImageOps.fit(Image.fromarray(photo), (cells * rng.integers(1, 4),) * 2)
+    small = np.array(small)[:cells, :cells]
+    small = clipped(small, rng) if rng.random() < 0.7 else small
+    index = (np.arange(int(cells * factor)) / factor).astype(int)
+    large = small[index][:, index]
+    if factor > 7 and rng.random() < 0.4:
+        lines = np.diff(index, prepend=0) > 0
+        large[lines] = large[:, lines] = rng.choice([0, 255])
+    return large
+
+
+def computed(photo, rng):
+    """What an editor's filter or a program makes of a photograph."""
+    values, kind = photo.astype(np.float32), rng.integers(8)
+    blurred = ndimage.gaussian_filter(values, rng.uniform(0.5, 3), axes=(0, 1))
+    down, across = np.gradient(blurred, axis=(0, 1))
+    if kind == 0:  # Edges, light on dark or dark on light.
+        edges = np.hypot(down, across)
+        values = edges * rng.uniform(200, 700) / (np.quantile(edges, 0.98) + 1)
+        values = 255 - values if rng.random() < 0.4 else values
+    elif kind == 1:  # Embossed.
+        values = 128 + rng.uniform(3, 20) * (down + across)
+    elif kind == 2:  # The direction of the edges, which wraps round.
+        turn = ndimage.uniform_filter((across + 1j * down) ** 2, rng.integers(3, 30), axes=(0, 1))
+        values = 127.5 + 127.5 / np.pi * np.angle(turn)
+    elif kind == 3:  # Posterised.
+        levels = rng.integers(1, 6)
+        values = np.rint((blurred if rng.random() < 0.5 else values) / 255 * levels) * 255 / levels
+    elif kind == 4:  # Sharpened far too much.
+        values = values + rng.uniform(2, 8) * (values - blurred)
+    elif kind == 5:  # Bands along the contours.
+        values = 128 + rng.uniform(120, 300) * np.sin(blurred * rng.uniform(0.03, 0.25))
+    elif kind == 6:  # False colour.
+        name = rng.choice(["jet", "hot", "hsv", "viridis", "nipy_spectral", "seismic"])
+        values = (
+            255 * matplotlib.colormaps[name](np.atleast_3d(clipped(photo, rng))[..., 0])[..., :3]
+        )
+    else:  # Shadows lifted until their grain shows.
+        floor = np.quantile(values, rng.uniform(0.02, 0.3))
+        values = 255 * ((values - floor).clip(0) / (256 - floor)) ** rng.uniform(0.15, 0.5)
+    return as_bytes(values)
 
 
 def chart(rng):

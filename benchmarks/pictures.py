@@ -86,9 +86,16 @@ def sound_pictures(folder, rng):
     for make in (cases.scan, cases.slide, cases.drawing, cases.night_sky, cases.chart):
         for index in range(15):
             yield f"generated {make.__name__}", index, make(rng)
-    # The other half of these served to choose a threshold.
-    for path in list(cases.figures(folder, fitting=False))[1::2]:
+    photos = [load(name) for name in PHOTOS]
+    for name, photo in zip(PHOTOS * 2, photos * 2, strict=True):
+        yield "collages", name, cases.collage(photos, rng)
+        yield "pixelated photographs", name, cases.pixelated(photo, rng)
+        yield "filtered photographs", name, cases.computed(photo[:300, :400], rng)
+    # The other half of these served to choose the threshold.
+    for path in list(cases.figures(folder, fitting=False))[::2]:
         yield "figures of OpenCV's manual", path.name, cases.load(path)
+    for path in cases.filter_examples(folder):
+        yield "filter examples of GIMP's manual", path.name, cases.load(path)
 
 
 def score_sound(folder, seed):

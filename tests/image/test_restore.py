@@ -1,6 +1,7 @@
 """The pictures here are not among those that the overlay weights were fitted on."""
 
 import io
+from functools import reduce
 
 import numpy as np
 import pytest
@@ -116,7 +117,36 @@ def badge():
     return np.array(logo)
 
 
+def collage(ground):
+    whole = np.full((2 * 130 + 4, 2 * 160 + 4, 3), ground, np.uint8)
+    for index, name in enumerate(["temple", "flower", "portrait", "temple"]):
+        top, left = 134 * (index // 2), 164 * (index % 2)
+        whole[top : top + 130, left : left + 160] = PHOTOS[name][70 * index :, 200:][:130, :160]
+    return whole
+
+
+def edge_map():
+    edges = ndimage.gaussian_gradient_magnitude(
+        PHOTOS["temple"][100:300, 100:350] * 1.0, 1, axes=(0, 1)
+    )
+    return (14 * edges).clip(0, 255).astype(np.uint8)
+
+
+def fractal():
+    """Sierpinski's carpet, with lone white cells in its black, beside a grey panel."""
+    carpet = reduce(np.kron, 4 * [np.pad([[0]], 1, constant_values=1)])
+    holes = np.random.default_rng(0).random((162, 162)) < 0.02
+    ink = np.kron(carpet, np.ones((2, 2), int)) & ~holes
+    return np.hstack([np.full((162, 162), 217), 255 - 255 * ink]).astype(np.uint8)
+
+
 SOUND = {
+    "fractal": fractal,
+    "palette": lambda: np.array(Image.fromarray(FLOWER).convert("P").convert("RGB")),
+    "collage on white": lambda: collage(255),
+    "collage on black": lambda: collage(0),
+    "pixelated": lambda: clipped(PHOTOS["temple"][150:210, 150:220]).repeat(4, 0).repeat(4, 1),
+    "edge map": edge_map,
     "clipped temple": lambda: clipped(PHOTOS["temple"][:300, 100:420]),
     "clipped portrait": lambda: clipped(PHOTOS["portrait"][250:, :, 1]),
     "stars": lambda: stars(0.6),
@@ -133,6 +163,12 @@ SOUND = {
 def test_a_sound_picture_of_any_kind_is_untouched(kind):
     picture = SOUND[kind]()
     np.testing.assert_array_equal(restore_image(picture).image, picture)
+
+
+def test_a_straight_scratch_goes_though_the_line_between_two_panels_stays():
+    scratched = FLOWER.copy()
+    scratched[:, 90:92] = 255
+    assert restore_image(scratched).mask[:, 90:92].mean() > 0.9
 
 
 def test_noise_goes_from_a_scan_and_its_print_stays():

@@ -12,15 +12,17 @@ class MarksTuning(NamedTuple):
     near: float = 0.05
     # Levels: a mark nearer than this to what lies behind it can hardly be seen.
     visible: float = 0.15
+    # More exact colours than this are a palette.
+    most_inks: int = 16
     # Pixels: about one letter. Fewer are as likely a glint.
     few: int = 35
     # Pixels: shorter marks are dots, which cannot show that an ink is drawn: they may be stars.
     shortest: int = 5
     # Nor can a word with this share of its ground perfectly flat, as no camera leaves it.
     flat_ground: float = 0.5
-    # Log-odds that so many pixels must reach before an ink is removed. Chosen by
-    # cross-validation: higher loses real text quickly, lower takes more highlights for it.
-    sure: float = 3.0
+    # Log-odds that so many pixels must reach before an ink is removed. The least at which no
+    # sound picture of a set apart from the fit was changed; higher loses real text quickly.
+    sure: float = 4.5
     # Log-odds from which an ink that is left alone is shown as doubtful.
     doubtful: float = -1.0
     # Log-odds from which a mark goes, once its ink is known to be drawn.
@@ -37,6 +39,10 @@ class SpecksTuning(NamedTuple):
 
     # Levels: a lens blurs, so a real detail does not jump this far from the cells all round it.
     jump: float = 0.25
+    # Levels: a cell this far from the darkest or lightest value still shows a speck.
+    faint: float = 0.05
+    # Share of the steps between sound cells that may be jumps. A photograph of grass has 0.05.
+    grain: float = 0.1
     # Pixels: the side of the square in which a cell's company is counted.
     window: int = 5
     # Shares of the picture below which stuck cells, and impulses, could be glints.

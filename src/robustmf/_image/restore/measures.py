@@ -1,7 +1,8 @@
 """Measures of whether thin marks were drawn over a picture, or are its own.
 
 Drawn marks are sharp, of one exact colour, and take no notice of the photograph behind them. A
-highlight fades into its surroundings and follows their texture, and print lies on blank paper.
+highlight fades into its surroundings and follows their texture, print lies on blank paper, and an
+outline or the line between two panels has different things on its two sides.
 """
 
 from functools import reduce
@@ -10,11 +11,13 @@ import numpy as np
 from scipy import ndimage
 
 from robustmf._files.images import resized
-from robustmf._image.restore.strokes import Strokes, grown
+from robustmf._image.restore.strokes import Strokes, distance_to, grown
 from robustmf._image.tuning import MARKS
 
 _WINDOW = 9  # samples along each side of the window around a point
 _POINTS_AT_ONCE = 4096
+# Steps down and across of the four ways to cross a mark.
+_WAYS = np.array([(0, 1), (1, 0), (1, 1), (1, -1)])
 
 
 class Texture:
@@ -40,8 +43,8 @@ def measures(texture: Texture, strokes: Strokes) -> dict[str, np.ndarray]:
     rim = np.flatnonzero(core & grown(~core))
     points, marks = _sample(rim, strokes.labels.ravel()[rim] - 1)
     batches = [
-        _surroundings(texture, strokes, away, points[first : first + _POINTS_AT_ONCE])
-        for first in range(0, len(points), _POINTS_AT_ONCE)
+        _surroundings(texture, strokes, away, batch) | _crossings(texture, strokes, away, batch)
+        for batch in np.array_split(points, 1 + len(points) // _POINTS_AT_ONCE)
     ]
     sampled = np.bincount(marks)
     of_mark = {
@@ -161,6 +164,54 @@ def _surroundings(
     }
 
 
+def _crossings(
+    texture: Texture, strokes: Strokes, away: np.ndarray, points: np.ndarray
+) -> dict[str, np.ndarray]:
+    """Whether the picture goes on behind the mark at each point, as it does behind a drawn one.
+
+    If so, it changes no more across the mark than over the same step just beside it.
+    """
+    height, width = away.shape
+    rows, columns = np.divmod(points, width)
+
+    def clear_at(down: np.ndarray, across: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The cells at these offsets, whose last axis is the points, and which are unmarked."""
+        down, across = rows + down, columns + across
+        inside = (down >= 0) & (down < height) & (across >= 0) & (across < width)
+        cells = (width * down + across) * inside
+        return cells, inside & (away.take(cells) >= 2)
+
+    steps = np.unique(np.geomspace(2, strokes.width + 3, 8).round().astype(int))
+    # Arrays are ends x ways x steps x points.
+    offsets = np.multiply.outer(np.array([_WAYS, -_WAYS]), steps)[..., None]
+    clear = clear_at(offsets[:, :, 0], offsets[:, :, 1])[1]
+    reach = steps[clear.argmax(axis=2)]
+    lengths = np.hypot(*_WAYS.T)[:, None] * reach.sum(axis=0)
+    way = np.where(clear.any(axis=2).all(axis=0), lengths, np.inf).argmin(axis=0)
+    ahead, back = reach[:, way, np.arange(len(points))]
+    # The two ends of the shortest crossing, and one more such step past each.
+    along = np.array([2 * ahead + back, ahead, -back, -ahead - 2 * back])
+    cells, clear = clear_at(along * _WAYS[way, 0], along * _WAYS[way, 1])
+    colours = texture.pixels.reshape(-1, len(strokes.ink)).take(cells, axis=0)
+    changes = np.log(distance_to(colours[1:], colours[:-1]) + 0.01)
+    known = clear[1:] & clear[:-1]
+    compared = known[::2] & known[1]
+    excess = ((changes[1] - changes[::2]) * compared).sum(axis=0)
+    return {
+        "can be crossed": compared.mean(axis=0),
+        "is a seam": excess / np.maximum(compared.sum(axis=0), 1),
+    }
+
+
+def _blockiness(grey: np.ndarray) -> float:
+    """How far the picture's edges keep to some rows and some columns, as when it is pixelated."""
+    ratios = []
+    for lines in (grey, grey.T):
+        edges = np.abs(np.diff(lines[:: 1 + len(lines) // 100])).mean(axis=0) + 0.001
+        ratios.append(np.abs(np.diff(edges)).sum() / edges.sum())
+    return float(np.log(min(ratios) + 0.01))
+
+
 def _whole_picture(texture: Texture, strokes: Strokes, away: np.ndarray) -> dict[str, float]:
     """How like a photograph the rest of the picture is, and what kind of ink this is."""
     step = 1 + int(np.sqrt(away.size)) // 200
@@ -182,6 +233,7 @@ def _whole_picture(texture: Texture, strokes: Strokes, away: np.ndarray) -> dict
         "picture has shapes somewhere": much,
         "picture has many hues": np.log(hues.max() + 0.01),
         "picture is large": np.log(strokes.width),
+        "picture is blocky": _blockiness(texture.grey),
         "picture is flat": np.mean(slope == 0),
         "picture is smooth": np.mean(slope < 0.005),
         "picture has detail": np.log(np.mean((slope > 0.01) & (slope < 0.1)) + 0.01),

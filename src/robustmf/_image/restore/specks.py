@@ -31,10 +31,17 @@ def find_specks(pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     impulses = [_impulses(plane) for plane in np.moveaxis(spread(pixels, stuck), 2, 0)]
     suspects = stuck | np.dstack([each.cells for each in impulses])
     # A channel that is too dark, too bright or too busy to tell has the noise of the others.
-    if any(each.sure for each in impulses):
-        return suspects, np.zeros_like(stuck)
     noise = stuck & any(each.sure for each in chain(*found))
+    noise = suspects if any(each.sure for each in impulses) else noise
+    if noise.any() and _is_all_grain(pixels, noise):
+        noise = np.zeros_like(noise)
     return noise, suspects & ~noise
+
+
+def _is_all_grain(pixels: np.ndarray, specks: np.ndarray) -> bool:
+    """Whether the other cells jump about too, so that the specks are only a texture's extremes."""
+    sound = ~(specks[1:] | specks[:-1])
+    return bool(np.mean(np.abs(np.diff(pixels, axis=0))[sound] > SPECKS.jump) > SPECKS.grain)
 
 
 def _stuck(plane: np.ndarray) -> _Specks:
@@ -56,6 +63,9 @@ def _stuck(plane: np.ndarray) -> _Specks:
     # Clipping leaves some dips that stop short of the lowest value; stuck cells all reach it.
     short = calm & ~lowest & (beside - above > SPECKS.jump)
     sure = short.sum() < certain.sum() / 2 and _even(certain, calm)
+    # Nor does noise spare the ground on which it hardly shows.
+    faint = (beside > SPECKS.faint) & ~lone
+    sure = sure and lowest[faint].sum() + 3 > rate * faint.sum() / 4
 
     others = SPECKS.window**2 - 1
     around = ndimage.uniform_filter(lowest.astype(np.float32), SPECKS.window) * SPECKS.window**2

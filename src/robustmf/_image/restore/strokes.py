@@ -14,26 +14,32 @@ from robustmf._image.tuning import MARKS
 SQUARE = np.ones((3, 3), bool)
 
 
-def grown(mask: np.ndarray, by: int = 1) -> np.ndarray:
-    """The mask and all within `by` pixels of it; many times faster than SciPy's dilation."""
-    mask = mask.copy()
-    for lines in (mask, mask.T):
+def grown(values: np.ndarray, by: int = 1) -> np.ndarray:
+    """The greatest value within `by` pixels of each, which widens a mask.
+
+    Doubling the reach at each step is several times faster than SciPy's dilation.
+    """
+    values = values.copy()
+    for lines in (values, values.T):
         reach = 0
         while step := min(reach + 1, by - reach):
-            lines[step:] |= lines[:-step]
-            lines[:-step] |= lines[step:]
+            greater = np.maximum(lines[step:], lines[:-step])
+            lines[step:] = greater
+            np.maximum(lines[:-step], greater, out=lines[:-step])
             reach += step
-    return mask
+    return values
 
 
 def distance_to(pixels: np.ndarray, other: np.ndarray) -> np.ndarray:
-    return reduce(np.maximum, np.moveaxis(np.abs(pixels - other), 2, 0))
+    channels = range(pixels.shape[-1])
+    return reduce(np.maximum, (np.abs(pixels[..., c] - other[..., c]) for c in channels))
 
 
 def without_dips(values: np.ndarray, width: int) -> np.ndarray:
     """Level the dips narrower than `width`, but not a border along the picture's edge."""
-    padded = np.pad(values, width, "edge")
-    return ndimage.grey_closing(padded, width)[width:-width, width:-width]
+    reach = width // 2
+    raised = grown(np.pad(values, reach, "edge"), reach)
+    return -grown(-raised, reach)[reach:-reach, reach:-reach]
 
 
 def likely_inks(pixels: np.ndarray) -> Iterator[tuple[np.ndarray, float]]:
@@ -44,7 +50,7 @@ def likely_inks(pixels: np.ndarray) -> Iterator[tuple[np.ndarray, float]]:
 
     width = widest_stroke(pixels.shape)
     colours = pixels[distance_to(pixels, ndimage.uniform_filter(pixels, (width, width, 1))) > 0.12]
-    colours = colours[np.abs(colours[:, None] - extremes).max(axis=2).min(axis=1) > MARKS.near]
+    colours = colours[np.minimum(*(distance_to(colours, ink) for ink in extremes)) > MARKS.near]
     levels = np.rint(255 * colours).astype(np.int64)
     _, first, counts = np.unique(
         levels @ 256 ** np.arange(channels), return_index=True, return_counts=True
@@ -53,7 +59,9 @@ def likely_inks(pixels: np.ndarray) -> Iterator[tuple[np.ndarray, float]]:
     in_cell = np.bincount(cells, minlength=1)
     # Lossless ink is one colour, far commoner than those beside it.
     spikes = np.flatnonzero((counts >= 30) & (counts > 0.25 * in_cell[cells[first]]))
-    spikes = first[spikes[np.argsort(-counts[spikes])[:12]]]
+    # So is every colour of a picture that was reduced to a palette.
+    spikes = spikes if len(spikes) <= MARKS.most_inks else spikes[:0]
+    spikes = first[spikes[np.argsort(-counts[spikes])]]
     yield from ((colours[index], MARKS.exact) for index in spikes)
     # JPEG scatters it over nearby colours, and then only a vivid one can be told from the picture.
     in_cell = np.bincount(cells[np.ptp(colours, axis=1) > 0.5], minlength=1)
