@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import signal
 from sklearn.metrics import roc_auc_score
 
-from robustmf import TableCleaner
+from robustmf import TableCleaner, load
 from robustmf._table.model import whole
 from robustmf._table.model.conditional import condition
 from robustmf._table.model.groups import Groups
@@ -221,4 +221,71 @@ def test_a_change_in_several_sensors_at_once_is_real():
     X = series(2)
     X[400:600, [0, 3]] += 3
     X[800:850] = X[800]
+    assert TableCleaner(ordered=True).fit(X).stretches_ == []
+
+
+def test_a_flow_of_zero_while_the_power_is_off_is_not_stuck():
+    X = series(3)
+    for off in (np.s_[200:240], np.s_[600:690]):
+        X[off, 0] = 0
+        X[off, 1] = np.random.default_rng(0).normal(5, 0.1, off.stop - off.start)
+    assert TableCleaner(ordered=True).fit(X[:500]).decompose(X[500:]).outlier_mask.sum() < 5
+
+
+def test_a_series_that_outgrows_the_fitted_rows_is_filled_where_it_now_is():
+    X = series(4)
+    X[:, 0] = np.cumsum(X[:, 1]).round()
+    X[:, 2] = np.minimum(X[:, 2], 20.5)
+    new = X[500:].copy()
+    new[-9, 0] = new[::3, 2] = np.nan
+    filled = TableCleaner(ordered=True).fit(X[:500]).transform(new)
+    assert abs(filled[-9, 0] - X[-9, 0]) < 100 < X[-9, 0] - X[499, 0]
+    assert filled[:, 2].max() == 20.5
+
+
+def many_sites(seed):
+    """Readings from sixty sites, some of which have only a few rows, and each row's site."""
+    rng, shares = np.random.default_rng(seed), 1 / np.arange(1, 61)
+    site = rng.choice(60, 1500, p=shares / shares.sum())
+    levels = rng.normal([50, 10, 200, 20], [5, 5, 20, 3], (60, 4))
+    return (levels[site] + rng.normal(0, [0.01, 0.01, 1, 1], (1500, 4))).round(2), site
+
+
+def test_small_sites_keep_their_values_in_new_rows_and_in_a_saved_model(tmp_path):
+    X, site = many_sites(0)
+    model = TableCleaner().fit(X)
+    assert model._model.precedents
+    assert model.outlier_mask_.sum() <= 3
+    model.save(tmp_path / "model.npz")
+    again = X + np.random.default_rng(1).normal(0, 0.003, X.shape)
+    # A common site's row with a rare site's value is still a fault.
+    column, (least, most), *_ = model._model.precedents[0]
+    again[row := np.argmax(site == 0), column] = (least + most) / 2
+    flags = load(tmp_path / "model.npz").decompose(again).outlier_mask
+    assert flags[row, column]
+    assert flags.sum() <= 5
+
+
+@pytest.mark.parametrize(("rows", "ordered"), [(np.s_[::90], False), (np.s_[300:306], True)])
+def test_a_value_that_a_failing_sensor_repeats_is_no_precedent(rows, ordered):
+    X = np.c_[series(5), np.cumsum(series(6)[:, 0])]
+    X[rows, 2] = 85
+    assert TableCleaner(ordered=ordered).fit(X).outlier_mask_[rows, 2].all()
+
+
+@pytest.mark.parametrize("length", [2, 5, 12])
+def test_a_burst_of_faults_in_a_series_does_not_vouch_for_itself(length):
+    truth = series(5)
+    X, burst = truth.copy(), np.s_[300 : 300 + length, 2]
+    X[burst] += 4
+    model = TableCleaner(ordered=True).fit(X)
+    assert model.outlier_mask_[burst].all()
+    assert model.outlier_mask_.sum() == length
+    assert abs(model.transform(X) - truth).max() < 0.6
+
+
+def test_a_curved_relation_is_no_offset_during_a_spell_of_extremes():
+    X = series(7)[:, :3]
+    X[500:580, 0] += 3 * np.hanning(80) ** 0.3
+    X[:, 2] = X[:, 0] + X[:, 1] + 0.2 * (X[:, 0] - 20) ** 2 - 40
     assert TableCleaner(ordered=True).fit(X).stretches_ == []

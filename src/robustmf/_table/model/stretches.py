@@ -40,16 +40,38 @@ class Sensors(NamedTuple):
     # Each column less its regression on the others, in the power view: weights, then a constant.
     residual_weights: np.ndarray
     noise: np.ndarray
+    # The step from one reading to the next, in the power view, that each column seldom takes.
+    least_jump: np.ndarray | None = None
+
+    def without_bursts(self, values: np.ndarray) -> np.ndarray:
+        """A copy to serve as the rows before and after, so that no fault vouches for the next.
+
+        Jumps cut a column into runs. A burst is a short run between longer ones, in one column.
+        """
+        if self.least_jump is None:
+            return values
+        bursts = np.zeros(values.shape, bool)
+        for column, z in enumerate(_power_view(self.warps, values)):
+            rows = np.flatnonzero(~np.isnan(z))
+            jumps = 1 + np.flatnonzero(abs(np.diff(z[rows])) > self.least_jump[column])
+            if len(jumps):
+                lengths = np.diff(jumps, prepend=0, append=len(rows))
+                beside = np.pad(lengths, 1, constant_values=SERIES.longest_burst)
+                longest = np.minimum(beside[:-2], beside[2:]).clip(max=SERIES.longest_burst)
+                bursts[column, rows] = np.repeat(lengths <= longest, lengths)
+        return np.where(bursts & (bursts.sum(axis=0) == 1), np.nan, values)
 
     def find(self, values: np.ndarray, codes: np.ndarray) -> list[Stretch]:
         stuck = _stuck(values, self.longest_run)
         found = stuck + self._strayed(blanked(values, stuck))
+        z = _smoothed(self.warps, values)[:-1] if found else values
         # What several columns do at once, or one does while a category changes, is a real change.
         return [
             stretch
             for stretch in sorted(found, key=lambda stretch: stretch.start)
             if sum(_coincide(stretch, other) for other in found) == 1
             and not any(_has_own_level(stretch, levels) for levels in codes)
+            and not _is_an_event(stretch, z)
         ]
 
     def _strayed(self, values: np.ndarray) -> list[Stretch]:
@@ -62,6 +84,7 @@ class Sensors(NamedTuple):
         # A gap that is bridged by a straight line would frame the other columns.
         for column in np.tile(np.flatnonzero(~seen.all(axis=1)), 3):
             z[column, ~seen[column]] -= self.residual_weights[column] @ z[:, ~seen[column]]
+        read = z.copy()
         for _ in range(SERIES.most_stretches):
             residuals = np.where(seen, self.residual_weights @ z, 0)
             suspects = [
@@ -77,7 +100,7 @@ class Sensors(NamedTuple):
                 found[stretch] = evidence
             span = np.s_[stretch.column, stretch.start : stretch.stop]
             z[span] -= residuals[span]
-        return list(found)
+        return [s for s in found if not _is_a_curve(s, self.residual_weights[s.column], read)]
 
 
 def fit_sensors(warps: Warps, values: np.ndarray) -> Sensors:
@@ -86,12 +109,16 @@ def fit_sensors(warps: Warps, values: np.ndarray) -> Sensors:
     sides = [np.sign(x[abs(x) > 0.2]) for x in warps.standard(values)]
     swings = np.array([np.count_nonzero(np.diff(side)) for side in sides]) >= SERIES.swings
     longest_run = np.where(swings, [_longest_chance_run(column) for column in values], np.inf)
+    # A column that rests on one value, as rain does, comes in bursts by nature.
+    lively = warps.point_mass.ravel() < SERIES.most_ties
+    steps = [np.diff(z[~np.isnan(z)]) for z in _power_view(warps, values)]
+    least_jump = np.where(lively, [_least_jump(column) for column in steps], np.inf)
     if n < max(SERIES.least_rows, 10 * d) or d > TUNING.widest:
-        return Sensors(warps, longest_run, np.zeros((0, 0)), np.full(d, np.inf))
+        return Sensors(warps, longest_run, np.zeros((0, 0)), np.full(d, np.inf), least_jump)
     values = blanked(values, _stuck(values, longest_run))
     weights, noise = _regress(_smoothed(warps, values), ~np.isnan(values))
-    foreseeable = swings & (noise < SERIES.most_noise) & (warps.point_mass.ravel() < 0.2)
-    return Sensors(warps, longest_run, weights, np.where(foreseeable, noise, np.inf))
+    foreseeable = swings & (noise < SERIES.most_noise) & lively
+    return Sensors(warps, longest_run, weights, np.where(foreseeable, noise, np.inf), least_jump)
 
 
 def blanked(values: np.ndarray, stretches: list[Stretch]) -> np.ndarray:
@@ -131,9 +158,18 @@ def _stuck(values: np.ndarray, longest_run: np.ndarray) -> list[Stretch]:
     return found
 
 
+def _least_jump(steps: np.ndarray) -> float:
+    usual = float(np.quantile(abs(steps), 0.75)) if len(steps) else np.inf
+    return max(SERIES.jump_steps * usual, SERIES.jump_size)
+
+
+def _power_view(warps: Warps, values: np.ndarray) -> np.ndarray:
+    return np.where(np.isnan(values), np.nan, warps.power(warps.standard(values))[0])
+
+
 def _smoothed(warps: Warps, values: np.ndarray) -> np.ndarray:
     """The power view with gaps bridged and spikes removed, and a last row of ones."""
-    z = np.where(np.isnan(values), np.nan, warps.power(warps.standard(values))[0])
+    z = _power_view(warps, values)
     z = pd.DataFrame(z.T).interpolate(limit_direction="both").fillna(0).to_numpy().T
     before, now, after = (
         np.pad(z, ((0, 0), (1, 1)), "edge")[:, i:][:, : z.shape[1]] for i in range(3)
@@ -184,9 +220,45 @@ def _suspects(
         yield float(np.square(inside / noise).sum()), Stretch(column, start, stop, kind)
 
 
+def _is_a_curve(stretch: Stretch, weights: np.ndarray, z: np.ndarray) -> bool:
+    """Whether a bend in the column's relation to the others accounts for most of the stretch.
+
+    A straight regression fails for as long as the others stay at an extreme, as in a cold spell.
+    """
+    outside = np.ones(z.shape[1], bool)
+    outside[stretch.start : stretch.stop] = False
+    if outside.sum() < SERIES.least_rows:
+        return False
+    others = np.delete(np.arange(len(z) - 1), stretch.column)
+    leading = z[[*others[np.argsort(-abs(weights[others]))[: SERIES.curved_columns]], -1]]
+    first, second = np.triu_indices(len(leading))
+    terms, residual = (leading[first] * leading[second]).T, weights @ z
+    bend = terms[~outside] @ np.linalg.lstsq(terms[outside], residual[outside])[0]
+    return bool(np.median(bend) / np.median(residual[~outside]) > SERIES.curved_share)
+
+
 def _coincide(one: Stretch, other: Stretch) -> bool:
     shared = min(one.stop, other.stop) - max(one.start, other.start)
     return shared > _SAME_ROWS * max(one.stop - one.start, other.stop - other.start)
+
+
+def _is_an_event(stretch: Stretch, z: np.ndarray) -> bool:
+    """Whether another column steps away as the stretch starts and back as it ends.
+
+    So a flow that stays at zero while the power is off is not stuck.
+    """
+    k, others = SERIES.step_rows, np.delete(z, stretch.column, axis=0)
+    # A stuck run is reported from its second reading.
+    edges = [stretch.start - (stretch.kind == "stuck"), stretch.stop]
+    steps = [
+        sign * (np.median(others[:, at : at + k], 1) - np.median(others[:, at - k : at], 1))
+        for sign, at in zip((1, -1), edges, strict=True)
+        if k <= at <= z.shape[1] - k
+    ]
+    if not steps:
+        return False
+    least = np.array([_least_jump(column[k:] - column[:-k]) for column in others])
+    return bool(((np.min(steps, axis=0) > least) | (np.max(steps, axis=0) < -least)).any())
 
 
 def _has_own_level(stretch: Stretch, levels: np.ndarray) -> bool:

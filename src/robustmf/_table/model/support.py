@@ -12,6 +12,8 @@ from robustmf._table.model.warps import rounding_step
 _NEW_VALUES = 0.05
 # A void is this many times as wide as the mean step between a column's values.
 _VOID = 20
+# A column's least or greatest value is a bound if this share of the rows pile up on it.
+_PILE = 0.005
 
 
 @record("table.support")
@@ -25,22 +27,33 @@ class Support(NamedTuple):
     # The columns that keep to a list of values, such as a survey's scale, and those lists.
     listed: list[int]
     lists: list[np.ndarray]
+    # The ends that no row can pass, such as 0 or a humidity of 100; infinite where there is none.
+    bounds: np.ndarray | None = None
 
-    def nearest(self, expected: np.ndarray) -> None:
-        """Move each value to the nearest that its column could hold."""
+    def is_outside(self, values: np.ndarray) -> np.ndarray:
+        return (values < self.low) | (values > self.high)
+
+    def nearest(self, expected: np.ndarray, beyond: np.ndarray) -> None:
+        """Move each value to the nearest that its column could hold.
+
+        Rows that are `beyond` the fitted ones, as in a growing series, keep only to the bounds.
+        """
         # Dividing by a power of ten gives the very number that its digits would be read as.
         scale = np.round(1 / np.where(self.step, self.step, 1))
         rounded = (self.step > 0).ravel()
+        bounds = (self.low, self.high) if self.bounds is None else self.bounds
+        unconfined = np.clip(expected[:, beyond], *bounds)
         np.clip(expected, self.low, self.high, out=expected)
+        expected[:, beyond] = unconfined
         below, above = self.void
         inside = (below < expected) & (expected < above)
         np.copyto(expected, np.where(2 * expected < below + above, below, above), where=inside)
         for column in np.flatnonzero(rounded).tolist():
             expected[column] = np.round(expected[column] * scale[column]) / scale[column] + 0.0
         for column, values in zip(self.listed, self.lists, strict=True):
-            expected[column] = values[
-                np.searchsorted(values[1:] + values[:-1], 2 * expected[column])
-            ]
+            own = expected[column]
+            nearest = values[np.searchsorted(values[1:] + values[:-1], 2 * own)]
+            np.copyto(own, nearest, where=(values[0] <= own) & (own <= values[-1]))
 
 
 def fit_support(sound: np.ndarray) -> Support:
@@ -51,13 +64,17 @@ def fit_support(sound: np.ndarray) -> Support:
     first = rises[:, :-1] & ~np.isnan(ordered)
     lone = np.count_nonzero(first & rises[:, 1:], axis=1)
     listed = np.flatnonzero(lone < _NEW_VALUES * count.ravel()).tolist()
+    ends = np.array([ordered[:, :1], np.take_along_axis(ordered, count - 1, 1)])
+    piled = (ordered == ends).sum(axis=2, keepdims=True) >= np.maximum(_PILE * count, 3)
+    open_ends = [np.where(ends[0] >= 0, 0, -np.inf), np.full(count.shape, np.inf)]
     return Support(
-        ordered[:, :1],
-        np.take_along_axis(ordered, count - 1, 1),
+        ends[0],
+        ends[1],
         rounding_step(ordered, count),
         _void(ordered, count),
         listed,
         [ordered[column, first[column]] for column in listed],
+        np.where(piled, ends, open_ends),
     )
 
 

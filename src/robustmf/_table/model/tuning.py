@@ -110,6 +110,17 @@ class Tuning:
     # The share of the rows that a population needs to be named.
     least_population: float = 0.03
 
+    # A rare kind of row shows in this many flagged cells of a column, and has at most this share of
+    # the rows. Three can be alike by chance, and a commoner kind gets a group.
+    least_kind: int = 4
+    most_kind: float = 0.03
+    # Their values agree to this share of their distance from what was expected,
+    kind_slack: float = 0.25
+    # as do over this share of the rows that lie among them in some other column.
+    kind_purity: float = 0.6
+    # The log-odds of a cell that such a kind accounts for.
+    excused: float = -3.0
+
 
 @dataclass(frozen=True)
 class SeriesTuning:
@@ -122,6 +133,13 @@ class SeriesTuning:
     # The log-odds given to the cells of a stretch, which is found by rule: a probability of 0.993.
     log_odds: float = 5.0
     most_stretches: int = 20
+    # A column with this share of one value is no sensor that could be offset or burst.
+    most_ties: float = 0.2
+    # A jump is this many times the upper quartile of the column's steps, and this large.
+    jump_steps: float = 5.0
+    jump_size: float = 0.7
+    # Rows: the longest burst of faults. A longer one can be found as a stretch.
+    longest_burst: int = 40
 
     # Readings. A stuck run is longer than this, than chance gives with this probability,
     least_stuck: int = 10
@@ -145,6 +163,11 @@ class SeriesTuning:
     least_stretch: int = 30
     # A second stretch in the same rows is an echo if it has under this share of the evidence.
     echo: float = 0.25
+    # A stretch is dropped if a quadratic in so many columns accounts for this share of it.
+    curved_columns: int = 3
+    curved_share: float = 0.4
+    # Rows on each side of a stretch's ends, over which a jump in another column is measured.
+    step_rows: int = 3
     # A stretch is a drift if its second half is this many times as far out as its first.
     drift_growth: float = 1.3
 

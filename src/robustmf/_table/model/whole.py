@@ -1,5 +1,6 @@
 """The whole model of a table: its stretches, its cells, its rows and the values it can hold."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ from robustmf._engine.backends.threads import thread_imap
 from robustmf._engine.state import record
 from robustmf._table.model.narrow import NarrowModel, fit_narrow
 from robustmf._table.model.opinion import NO_FAULT, Opinion
+from robustmf._table.model.precedents import Precedent, excuse, find_precedents
 from robustmf._table.model.rows import UsualMisfit, UsualSurprise
 from robustmf._table.model.stretches import Sensors, Stretch, blanked, fit_sensors
 from robustmf._table.model.support import Support, fit_support
@@ -43,13 +45,15 @@ class CellModel(NamedTuple):
     # The numbers that had too few values for any to be called a fault.
     scarce: np.ndarray
 
-    def judge(self, values: np.ndarray, codes: np.ndarray, n_jobs: int | None) -> Opinion:
+    def judge(
+        self, values: np.ndarray, context: np.ndarray | None, codes: np.ndarray, n_jobs: int | None
+    ) -> Opinion:
         d, n = values.shape
         step = max(64, _BLOCK // (d * (3 if self.lagged else 1)))
         blocks = [np.arange(start, min(start + step, n)) for start in range(0, n, step)]
 
         def inputs(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            return _rows_of(values, rows, self.lagged), codes[:, rows]
+            return _rows_of(values, context, rows), codes[:, rows]
 
         judge = partial(_judge_block, self.model, d)
         if client := current_client():
@@ -71,16 +75,25 @@ class TableModel(NamedTuple):
     support: Support
     misfit: UsualMisfit
     surprise: UsualSurprise
+    precedents: Sequence[Precedent] = ()
 
     def judge(self, values: np.ndarray, codes: np.ndarray, n_jobs: int | None) -> Judgement:
         stretches = self.sensors.find(values, codes) if self.sensors else []
-        opinion = self.cells.judge(blanked(values, stretches), codes, n_jobs)
+        trusted = blanked(values, stretches)
+        context = (
+            self.sensors.without_bursts(trusted) if self.sensors and self.cells.lagged else None
+        )
+        opinion = self.cells.judge(trusted, context, codes, n_jobs)
+        excuse(self.precedents, values, codes, opinion)
         return self.conclude(values, opinion, stretches)
 
     def conclude(self, values: np.ndarray, opinion: Opinion, stretches: list[Stretch]) -> Judgement:
         d, seen = len(values), ~np.isnan(blanked(values, stretches))
         n_seen, n_flagged = seen.sum(axis=0), (opinion.log_odds[:d] > 0).sum(axis=0)
-        self.support.nearest(opinion.expected[:d])
+        beyond = (self.support.is_outside(values) & seen & (opinion.log_odds[:d] <= 0)).any(axis=0)
+        if self.cells.lagged:
+            beyond = np.convolve(beyond, np.ones(3, bool))[1:-1]
+        self.support.nearest(opinion.expected[:d], beyond)
         for column, start, stop, _ in stretches:
             span = np.s_[column, start:stop]
             opinion.log_odds[span] = np.where(np.isnan(values[span]), NO_FAULT, SERIES.log_odds)
@@ -106,7 +119,8 @@ def fit_table(
     trusted = blanked(values, stretches)
 
     lagged = ordered and n >= SERIES.rows_per_lag * d
-    fitted = _rows_of(trusted, sample, lagged)
+    context = sensors.without_bursts(trusted) if sensors and lagged else None
+    fitted = _rows_of(trusted, context, sample)
     warps = fit_warps(fitted)
     model: NarrowModel | WideModel
     if len(fitted) > TUNING.widest or len(fitted) > max(n, TUNING.always_narrow):
@@ -116,13 +130,20 @@ def fit_table(
         model = fit_narrow(warps, fitted, codes[:, sample], n_levels, rng, most_groups)
     cells = CellModel(model, lagged, (~np.isnan(fitted[:d])).sum(axis=1) < TUNING.least_values)
 
-    opinion = cells.judge(trusted, codes, settings["n_jobs"])
+    opinion = cells.judge(trusted, context, codes, settings["n_jobs"])
+    precedents = []
+    if isinstance(model, NarrowModel):
+        sampled = Opinion(*(part[..., sample] for part in opinion))
+        positions = sample if ordered else None
+        precedents = find_precedents(fitted[:d], codes[:, sample], sampled, positions)
+        excuse(precedents, values, codes, opinion)
     whole = TableModel(
         sensors,
         cells,
         fit_support(np.where(opinion.log_odds[:d, sample] > 0, np.nan, fitted[:d])),
         UsualMisfit.of(opinion.misfit[sample], (~np.isnan(fitted[:d])).sum(axis=0)),
         UsualSurprise.of(opinion.surprises[:, sample]),
+        precedents,
     )
     return whole, whole.conclude(values, opinion, stretches)
 
@@ -138,13 +159,14 @@ def _sample(values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return np.unique(np.concatenate([rows, *more]))
 
 
-def _rows_of(values: np.ndarray, rows: np.ndarray, lagged: bool) -> np.ndarray:
-    def shifted(lag: int) -> np.ndarray:
-        part = values.take(rows + lag, axis=1, mode="clip")
-        part[:, (rows + lag < 0) | (rows + lag >= values.shape[1])] = np.nan
-        return part
-
-    return np.vstack([shifted(lag) for lag in ((0, -1, 1) if lagged else (0,))])
+def _rows_of(values: np.ndarray, context: np.ndarray | None, rows: np.ndarray) -> np.ndarray:
+    """These rows' numbers, and under them the `context` of the rows before and after."""
+    parts = [values.take(rows, axis=1)]
+    if context is not None:
+        for near in (rows - 1, rows + 1):
+            inside = (near >= 0) & (near < values.shape[1])
+            parts.append(np.where(inside, context.take(near, axis=1, mode="clip"), np.nan))
+    return np.vstack(parts)
 
 
 def _judge_block(
