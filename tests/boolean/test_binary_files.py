@@ -46,6 +46,10 @@ SAME = {
     "wide, 1,0 and 0,0": FRAME.astype(float).to_csv(sep=";", decimal=","),
     "wide, yes and no": spelled("Yes", "no"),
     "wide, ticks": spelled("x", ""),
+    "wide, from PostgreSQL": spelled("t", "f"),
+    "wide, from REDCap": spelled("Checked", "Unchecked"),
+    "wide, plus and minus": spelled("+", "-"),
+    "wide, beside a column of F and M": FRAME.assign(sex=list("FFFFFFFFFMMMMM")).to_csv(),
     "pairs": PAIRS,
     "pairs, no header": PAIRS.split("\n", 1)[1],
     "pairs, tabs": LIST.to_csv(index=False, sep="\t"),
@@ -117,6 +121,18 @@ def test_workbooks_and_parquet(tmp_path, frame, suffix):
     data = read_binary(path)
     assert (data.row_names, data.column_names) == (ORDERS, ITEMS)
     assert_array_equal(dense(data), A)
+
+
+@pytest.mark.parametrize(("yes", "no", "binarize"), [(1, 0, None), ("Yea", "Nay", None), (7, 0, 0)])
+def test_a_list_of_nearly_every_pair_is_read_by_its_answers(saved, yes, no, binarize):
+    votes = FRAME.stack().map({True: yes, False: no}).rename_axis(["member", "bill"])
+    votes = votes.reset_index(name="vote").assign(senior=lambda v: 1 * (v["member"] < "order 4"))
+    path, pairs = saved(votes[1:].to_csv(index=False)), ("member", "bill")
+    data, expected = read_binary(path, pairs=pairs, binarize=binarize), A.astype(float)
+    expected[0, 0] = np.nan
+    assert_array_equal(data.matrix, expected)
+    assert np.isnan(data.aligned(["jam", "figs"]).matrix).all(axis=0).tolist() == [False, True]
+    assert read_binary(path, ReadOptions(ignore=["vote"]), pairs=pairs).count_ones() == A.size - 1
 
 
 def test_baskets_of_numbers(saved):

@@ -40,7 +40,13 @@ Header = Annotated[
 ]
 Sheet = Annotated[
     str | None,
-    _option("--sheet", "--variable", metavar="NAME", help="The sheet, variable or layer to read."),
+    _option(
+        "--sheet",
+        "--variable",
+        "--layer",
+        metavar="NAME",
+        help="The sheet, variable or layer to read.",
+    ),
 ]
 SaveModel = Annotated[
     bool, typer.Option("--save-model", help=f"Also write {MODEL_FILE}, for `robustmf apply`.")

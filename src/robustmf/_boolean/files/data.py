@@ -58,9 +58,11 @@ class BinaryData:
             columns = [len(names) if j is None else j for j in match_names(wanted, names)]
             if set(columns) == {len(names)}:
                 raise ValueError(f"the model knows none of the file's items: {listing(names)}")
-            matrix = sparse.hstack(
-                [matrix, sparse.csr_array((matrix.shape[0], 1), dtype=bool)], "csr"
-            )
+            if sparse.issparse(matrix):
+                empty = sparse.csr_array((matrix.shape[0], 1), dtype=bool)
+                matrix = sparse.hstack([matrix, empty], "csr")
+            else:  # In a list of answers, it was not asked.
+                matrix = np.pad(matrix, ((0, 0), (0, 1)), constant_values=np.nan)
         else:
             columns = find_columns(wanted, names, "The model")
         unknown = [names[j] for j in sorted(set(range(len(names))) - set(columns))]

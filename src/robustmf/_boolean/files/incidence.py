@@ -52,9 +52,18 @@ def encode(words: pa.Array, form: Callable[[str], str]) -> tuple[np.ndarray, lis
 
 
 def incidence(
-    path: Path, layout: str, rows: np.ndarray, items: pa.Array, n_rows: int, aside: Aside
+    path: Path,
+    layout: str,
+    rows: np.ndarray,
+    items: pa.Array,
+    n_rows: int,
+    aside: Aside,
+    answers: np.ndarray | None = None,
 ) -> BinaryData:
-    """`rows` says whose each item is. Columns are sorted by name, numbers by size."""
+    """`rows` says whose each item is. Columns are sorted by name, numbers by size.
+
+    With an answer of 0, 1 or NaN for each item, the cells that are not listed are missing.
+    """
     if not len(items):
         raise ValueError(f"{path} has no rows of data")
     columns, groups = encode(items, _item_form)
@@ -62,9 +71,13 @@ def incidence(
     names = [tidy(group[0]) for group in groups]
     keys = [(len(name) if name.isdigit() else np.inf, name.casefold()) for name in names]
     order = sorted(range(len(names)), key=keys.__getitem__)
-    # Adding Booleans saturates, so an item that is listed twice counts once.
-    cells = np.ones(len(rows), bool), (rows, np.argsort(order)[columns])
-    matrix = sparse.csr_array(cells, (n_rows, len(names)))
+    places, shape = (rows, np.argsort(order)[columns]), (n_rows, len(names))
+    if answers is None:
+        # Adding Booleans saturates, so an item that is listed twice counts once.
+        matrix = sparse.csr_array((np.ones(len(rows), bool), places), shape)
+    else:
+        matrix = np.full(shape, np.nan, np.float32)
+        np.fmax.at(matrix, places, answers.astype(np.float32))
     entries = set_aside(aside)
     notes = notes_on(entries)
     if merged := [" = ".join(group) for group in groups if len(set(group)) > 1]:

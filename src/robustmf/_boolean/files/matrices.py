@@ -13,14 +13,16 @@ from robustmf._engine.memory import require_memory
 from robustmf._files.sheets.block import Block, distinct_names
 from robustmf._files.sheets.limits import check_cells, readable, unpacked
 from robustmf._files.sheets.measures import settle
-from robustmf._files.sheets.numbers import as_code
+from robustmf._files.sheets.numbers import Kind, as_code
 from robustmf._files.sheets.options import ReadOptions, find_columns, listing
 from robustmf._files.sheets.roles import is_text, label_role
 from robustmf._files.sheets.text import TextFile
 from robustmf._files.sheets.writing import as_text
 
 YES = ("true", "yes", "y", "x", "✓", "✔", "yea", "wahr", "ja", "vrai", "oui", "verdadero", "sí")
+YES += ("t", "+", "checked", "selected", "present", "positive", "pos")
 NO = ("false", "no", "n", "nay", "falsch", "nein", "faux", "non", "falso")
+NO += ("f", "unchecked", "not selected", "absent", "negative", "neg")
 WORDS = dict.fromkeys(YES, 1.0) | dict.fromkeys(NO, 0.0)
 
 
@@ -38,6 +40,10 @@ def from_block(
     def is_label(column: int) -> bool:
         if not is_flag[column]:
             return label_role(block, column) is not None
+        # Among other letters, F is a sex or a grade.
+        words = (block.kinds[:, column] == Kind.TEXT).mean() > 0.05
+        if words and len(np.unique(block.values[:, column])) == 2:
+            return True
         return is_text(block, column) or not (ticks or block.kinds[:, column].any())
 
     labels = [
@@ -53,7 +59,7 @@ def from_block(
     if ticks and np.isnan(values).any() and not (values == 0).any():
         values = np.nan_to_num(values)
         block.notes.append("No cell says 0 or no, so the empty cells are read as 0.")
-    matrix = _ones(values, threshold, lambda i, j: block.describe(i, columns[j]))
+    matrix = ones_of(values, threshold, lambda i, j: block.describe(i, columns[j]))
 
     if labels:
         names = [block.names[column] for column in labels]
@@ -79,7 +85,7 @@ def from_matrix(path: Path, matrix: Any, options: ReadOptions, threshold: float 
         return f"{path}: {matrix[row, column]:g} in row {row + 1}, column {column + 1},"
 
     if not sparse.issparse(matrix):
-        return _ones(without_codes(matrix), threshold, describe)
+        return ones_of(without_codes(matrix), threshold, describe)
     if 0 in codes or (threshold is not None and threshold < 0):
         raise ValueError(f"{path} is sparse, so its zeros can be neither missing nor ones")
     _check_sparse(path, matrix.shape, matrix.nnz)
@@ -91,13 +97,13 @@ def from_matrix(path: Path, matrix: Any, options: ReadOptions, threshold: float 
             int(np.searchsorted(matrix.indptr, index, "right")) - 1, matrix.indices[index]
         )
 
-    stored = _ones(without_codes(matrix.data)[None], threshold, describe_stored)[0]
+    stored = ones_of(without_codes(matrix.data)[None], threshold, describe_stored)[0]
     ones = sparse.csr_array((stored, matrix.indices, matrix.indptr), matrix.shape)
     ones.eliminate_zeros()
     return ones
 
 
-def _ones(
+def ones_of(
     values: np.ndarray, threshold: float | None, describe: Callable[[int, int], str]
 ) -> np.ndarray:
     """Bool where nothing is missing; otherwise 0, 1 and NaN."""

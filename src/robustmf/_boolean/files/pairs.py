@@ -1,5 +1,6 @@
 """A list of pairs, such as (order, item), one to a row."""
 
+import math
 import re
 from collections.abc import Sequence
 from itertools import product
@@ -18,9 +19,13 @@ from robustmf._boolean.files.incidence import (
     is_total,
     plain_form,
 )
+from robustmf._boolean.files.matrices import WORDS, ones_of
+from robustmf._files.sheets.block import Block
 from robustmf._files.sheets.grid import flags, text_array
+from robustmf._files.sheets.measures import settle
 from robustmf._files.sheets.numbers import CellReader
 from robustmf._files.sheets.options import ReadOptions, find_columns, listing, match_names, tidy
+from robustmf._files.sheets.roles import is_text
 from robustmf._files.sheets.writing import join
 
 _TOP_ROWS = 20
@@ -45,6 +50,7 @@ def read_pairs(
     options: ReadOptions,
     names: tuple[str, str] | None,
     label_name: str | None,
+    threshold: float | None,
 ) -> BinaryData:
     """`columns` are a file's cells as text; `names` picks some by their header or position."""
     columns = [pc.utf8_trim_whitespace(column.fill_null("")) for column in columns]
@@ -58,7 +64,7 @@ def read_pairs(
     rows, groups = encode(keys.filter(is_pair), plain_form)
     items = items.filter(is_pair)
     labels = _labels(path, columns, start, label_name, is_pair, rows) if label_name else None
-    if len(groups) == len(rows) > 1:
+    if whole_baskets := len(groups) == len(rows) > 1:
         # No order comes twice, so each cell must hold a whole basket.
         baskets = pc.split_pattern_regex(items, r"\s*[,;|]\s*")
         rows, items = rows[pc.list_parent_indices(baskets).to_numpy()], baskets.flatten()
@@ -70,6 +76,18 @@ def read_pairs(
         listed = flags(pc.not_equal(items, ""))
         rows, items = rows[listed], items.filter(listed)
     data = incidence(path, "pairs", rows, items, len(groups), aside)
+    # Where most pairs are listed, as in a roll call, being listed cannot be what counts.
+    if names and not whole_baskets and 2 * data.matrix.nnz > math.prod(data.matrix.shape):
+        block = _as_block(path, columns, start, is_pair, options)
+        if (column := _answers_in(block, rows, items, options)) is not None:
+            answers = ones_of(
+                block.values[:, [column]], threshold, lambda i, _: block.describe(i, column)
+            )
+            data = incidence(path, "pairs", rows, items, len(groups), aside, answers[:, 0])
+            data.notes.append(
+                f"Most pairs are listed, so {block.names[column]!r} says which are ones. "
+                "--ignore that column to count them all."
+            )
     data.row_names = [group[0] for group in groups]
     data.row_labels = labels
     if _ORDER_NAME.fullmatch(header[0]) or _GOODS.match(header[1]):
@@ -78,6 +96,44 @@ def read_pairs(
     if all(header):
         data.notes.insert(0, f"Read pairs of {header[0]!r} and {header[1]!r}.")
     return data
+
+
+def _as_block(
+    path: Path, columns: list[pa.Array], start: int, is_pair: np.ndarray, options: ReadOptions
+) -> Block:
+    header = [column[start - 1].as_py() for column in columns] if start else None
+    cells = [column.filter(is_pair) for column in columns]
+    numbers = CellReader(options.missing, WORDS).table(cells)
+    rows, places = np.flatnonzero(is_pair), np.arange(len(cells))
+    return Block(path, header, cells, *numbers, file_rows=rows, file_columns=places)
+
+
+def _answers_in(
+    block: Block, rows: np.ndarray, items: pa.Array, options: ReadOptions
+) -> int | None:
+    """The column that says 0 or no for some pairs, and is not settled by the order or the item."""
+    ignored = find_columns(options.ignore, block.names, "--ignore")
+    owners = rows, items.dictionary_encode().indices.to_numpy()
+
+    def varies(is_zero: np.ndarray, owner: np.ndarray) -> bool:
+        zeros = np.bincount(owner, is_zero)
+        return bool(((zeros > 0) & (zeros < np.bincount(owner))).any())
+
+    found = [
+        column
+        for column, values in enumerate(block.values.T)
+        if column not in ignored
+        and not is_text(block, column)
+        and all(varies(values == 0, owner) for owner in owners)
+    ]
+    if len(found) > 1:
+        raise ValueError(
+            f"{block.path} lists most pairs, and any of {listing([block.names[j] for j in found])} "
+            "could say which are ones. Leave out the others with --ignore"
+        )
+    if found:
+        settle(block, found, options)
+    return found[0] if found else None
 
 
 def _labels(

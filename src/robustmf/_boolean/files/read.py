@@ -24,7 +24,9 @@ from robustmf._files.sheets.writing import as_text
 LAYOUTS = ("wide", "pairs", "baskets")
 _SAMPLE_ROWS = 200
 _PACKED = re.compile(r"\.(gz|bz2|xz|zip|zst)$")
-_FLAG = re.compile("|".join([r"[01]([.,]0*)?(e[-+]?0+)?", *matrices.WORDS]), re.IGNORECASE)
+_FLAG = re.compile(
+    "|".join([r"[01]([.,]0*)?(e[-+]?0+)?", *map(re.escape, matrices.WORDS)]), re.IGNORECASE
+)
 _PADDING = re.compile("NA|nan|None|")
 _DENIAL = re.compile(r"0|-\d+|no|false", re.IGNORECASE)
 _NUMBER = re.compile(r"[-+]?[\d.,]+(e[-+]?\d+)?", re.IGNORECASE)
@@ -92,7 +94,7 @@ def _read_table(
         if layout == "pairs":
             columns = sheet.grid().columns if sheet else _parquet_text(path)
             options = options if sheet else replace(options, header=1)
-            data = read_pairs(path, columns, options, pairs, labels)
+            data = read_pairs(path, columns, options, pairs, labels, binarize)
         elif sheet:
             data = read_baskets(path, sheet.rows(), options)
         else:
@@ -166,7 +168,7 @@ def _layout(
 
 
 def _are_flags(cells: Sequence[str]) -> bool:
-    filled = [cell for cell in cells if cell]
+    filled = [cell for cell in cells if cell not in ("", "-", "?")]
     n_flags = sum(bool(_FLAG.fullmatch(cell)) for cell in filled)
     return n_flags >= min(2, len(cells)) and n_flags > 0.6 * len(filled)
 
