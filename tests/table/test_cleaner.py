@@ -177,6 +177,7 @@ def test_in_a_pipeline_it_saves_a_regression_from_a_slipped_point():
         (SOUND, {"include": ["note"]}, "no value of 'note' recurs"),
         (SOUND, {"threshold": 2}, "threshold"),
         (SOUND, {"missing_values": -9}, "missing_values takes"),
+        (SOUND.assign(size=["?", *map(str, np.sin(range(len(SOUND) - 1)))]), {}, r"text, .* '\?'"),
         (SOUND[:0], {}, "empty"),
     ],
 )

@@ -133,10 +133,11 @@ def test_a_log_is_a_series_and_its_offset_is_one_stretch(run, saved, tmp_path):
 @pytest.mark.parametrize(
     "spelling", ["%Y-%m-%d %H:%M", "%d/%m/%Y", "%m/%d/%Y %I:%M %p", "%d %b %Y %H:%M", "%s"]
 )
-def test_times_rise_however_they_are_written_and_not_once_shuffled(saved, spelling):
+def test_times_are_in_order_however_they_are_written_and_not_once_shuffled(saved, spelling):
     times = pd.date_range("2024", periods=len(LOG), freq="7h").to_pydatetime()
     frame = LOG.assign(time=[time.strftime(spelling) for time in times])
     assert read_table(saved(frame.to_csv(index=False))).is_series()
+    assert read_table(saved(frame[::-1].to_csv(index=False))).is_series()
     assert not read_table(
         saved(frame.sample(frac=1, random_state=0).to_csv(index=False))
     ).is_series()

@@ -12,7 +12,7 @@ from robustmf._engine.state import record
 from robustmf._files.sheets.block import Block
 from robustmf._files.sheets.grid import text_array
 from robustmf._files.sheets.measures import find_codes
-from robustmf._files.sheets.numbers import Kind
+from robustmf._files.sheets.numbers import CellReader, Kind
 from robustmf._files.sheets.options import listing, match_names
 from robustmf._files.sheets.roles import (
     NO_VALUES,
@@ -25,6 +25,7 @@ from robustmf._files.sheets.roles import (
 
 _NUMBERS = "integer", "floating", "mixed-integer-float", "decimal"
 _WORDS = "string", "boolean", "categorical"
+_TEXT = "string", "mixed", "mixed-integer"
 # Rows. The top of a table is enough to tell its identifiers and counters.
 _TOP = 10_000
 
@@ -108,7 +109,9 @@ def fit_schema(
             levels.append(
                 [_plain(distinct.index[i]) for i in common_levels(distinct.index, distinct)]
             )
-        elif wanted:
+        elif has_names and kind in _TEXT:
+            _refuse_numbers_as_text(column.iloc[:_TOP], first=position == 0)
+        if wanted and position not in categories:
             raise ValueError(f"column {column.name!r} holds neither numbers nor words, but {kind}")
     if not numbers:
         raise ValueError(
@@ -133,6 +136,19 @@ def fit_schema(
         codes,
         [] if isinstance(missing, str) else [*map(float, missing)],
     )
+
+
+def _refuse_numbers_as_text(column: pd.Series, first: bool) -> None:
+    """One cell such as "?" makes pandas read a whole column as text, which would go unchecked."""
+    cells = text_array(column.astype("string").array)
+    block = Block(Path(), [str(column.name)], [cells], *CellReader().table([cells]))
+    if label_role(block, 0, first) is None:
+        words = column[column.notna() & pd.to_numeric(column, errors="coerce").isna()]
+        raise ValueError(
+            f"column {column.name!r} holds numbers as text, such as "
+            f"{(words if len(words) else column.dropna()).iloc[0]!r}. Convert it, as with "
+            "pd.to_numeric, or name it in `ignore`"
+        )
 
 
 def locate(frame: pd.DataFrame, names: Sequence[str]) -> list[int]:

@@ -80,11 +80,11 @@ class Table:
         return frame
 
     def is_series(self) -> bool:
-        """Whether a column that is not modelled holds rising times. If so, a note says it."""
+        """Whether a column that is not modelled holds times in order. If so, a note says it."""
         for column in sorted(set(range(len(self.block.cells))) - set(self.modelled)):
             if runs_in_time(self.block, column):
                 self.block.notes.append(
-                    f"{self.block.names[column]!r} rises, so the rows are taken as a series "
+                    f"{self.block.names[column]!r} is in order, so the rows are taken as a series "
                     "(--no-ordered turns this off)."
                 )
                 return True

@@ -35,7 +35,9 @@ def table(
     fill_only: shared.FillOnly = False,
     ordered: Annotated[
         bool | None,
-        typer.Option(help="Whether the rows are a series. By default, if a time column rises."),
+        typer.Option(
+            help="Whether the rows are a series. By default, if their times are in order."
+        ),
     ] = None,
     missing: shared.Missing = None,
     ignore: shared.Ignore = None,

@@ -31,6 +31,8 @@ def with_column(saved, name, cells):
         ("sample_id", [*WHOLE[:-1], "17b"]),
         ("Patient", WHOLE % 7),
         ("No.", WHOLE),
+        ("Ward", WHOLE % 7 * 101),
+        ("Wind Direction (deg)", WHOLE % 360),
         ("Account Number", WHOLE % 30),
         ("Phone number", WHOLE + 10**9),
         ("CUSTOMERID", WHOLE),
@@ -63,6 +65,7 @@ def test_labels_are_carried_and_said_to_be(saved, name, cells):
         ("heat index", REAL),
         ("sales to date", WHOLE),
         ("humid", WHOLE),
+        ("bearing load", WHOLE),
         ("Day", REAL),
         ("copy number", WHOLE % 30),
         ("weight", np.sort(WHOLE)),
@@ -94,7 +97,10 @@ def test_a_saved_model_never_rewrites_an_ignored_column(saved, wanted):
         read_table(with_column(saved, "x", REAL), ReadOptions(ignore=["a"]), wanted)
 
 
-@pytest.mark.parametrize(("code", "columns"), [(-200, [0, 2]), (9999, [1]), (-99.9, [1])])
+@pytest.mark.parametrize(
+    ("code", "columns"),
+    [(-200, [0, 2]), (-127, [3]), (9999, [1]), (-99.9, [1]), (65535, [1]), (-3.4e38, [0])],
+)
 def test_a_code_for_no_reading_is_found(code, columns):
     values = np.random.default_rng(1).normal(20, 3, (200, 4))
     values[:150, columns] = code

@@ -18,6 +18,7 @@ from scipy import sparse
 
 from robustmf._files.sheets import limits
 from robustmf._files.sheets.options import ReadOptions
+from robustmf._files.sheets.writing import as_text
 from robustmf._table.table import read_table
 
 X = np.array([[1.5, 2, 30], [4.25, np.nan, 10], [18.733, 8, 70], [0.5, 3, 20]])
@@ -70,6 +71,15 @@ def test_a_number_that_a_date_replaced_is_named(tmp_path):
     rows = [["a", "b"], [1.5, 2], [date(2024, 5, 1), 1], [3.5, 7]]
     with pytest.raises(ValueError, match="'2024-05-01' in cell A3"):
         read_table(workbook(tmp_path / "t.xlsx", Data=rows))
+
+
+def test_a_format_that_is_not_read_is_named(saved):
+    with pytest.raises(ValueError, match=r"\.json files are not read"):
+        read_table(saved('[{"a": 1, "b": 2}]', "t.json"))
+
+
+def test_a_duration_is_written_with_its_unit():
+    assert as_text(pd.to_timedelta([90, None], "s")).to_pylist() == ["0 days 00:01:30", ""]
 
 
 def test_parquet_of_many_types(tmp_path):

@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from robustmf._files.sheets.options import ReadOptions
+from robustmf._files.sheets.text import TextFile
 from robustmf._table.table import read_table
 
 HEADER = "date,site,temp,flow,mass\n"
@@ -242,3 +243,16 @@ def test_repeated_and_absent_names(saved):
 def test_messages(saved, text, message):
     with pytest.raises(ValueError, match=message):
         read_table(saved(text))
+
+
+def test_cutting_at_separators_gives_what_the_parser_does_or_leaves_it_to_the_parser(saved):
+    rng, n_cut = np.random.default_rng(0), 0
+    pieces = [",", ",", ",", "\n", "\r\n", "\r", " ", "é", "1.5", '"a b"', '""', '"', "\t"]
+    for _ in range(300):
+        text = "".join(rng.choice(pieces, 12))
+        file = TextFile(saved(text), ReadOptions(separator=",", encoding="utf-8"))
+        if cut := file._split():
+            rows, n_cut = list(file.rows()), n_cut + 1
+            assert cut[0].to_pylist() == [cell for row in rows for cell in row], text
+            assert cut[1].tolist() == list(map(len, rows)), text
+    assert 50 < n_cut < 300

@@ -20,6 +20,12 @@ from robustmf._files.sheets.options import ReadOptions, tidy
 from robustmf._files.sheets.strays import find_strays
 from robustmf._files.sheets.text import TextFile
 
+# Formats of tables that would otherwise be taken for damaged text.
+_UNREAD_SUFFIXES = (
+    *(".json", ".jsonl", ".xml", ".html", ".pdf", ".feather", ".arrow", ".pkl", ".h5", ".nc"),
+    *(".db", ".sqlite", ".dta", ".sav", ".sas7bdat", ".rds", ".rdata", ".numbers"),
+)
+
 
 @dataclass
 class Block:
@@ -65,6 +71,8 @@ def open_sheet(path: Path, options: ReadOptions) -> Sheet | None:
     suffix = path.suffix.lower()
     if suffix in arrays.SUFFIXES + arrays.PARQUET_SUFFIXES:
         return None
+    if suffix in _UNREAD_SUFFIXES:
+        raise ValueError(f"{path}: {suffix} files are not read. Save the table as CSV or Parquet")
     return (workbook.Worksheet if suffix in workbook.SUFFIXES else TextFile)(path, options)
 
 

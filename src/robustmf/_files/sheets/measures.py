@@ -12,6 +12,9 @@ from robustmf._files.sheets.options import ReadOptions
 
 _OTHER = {".": ",", ",": "."}
 _MARK_NAMES = {".": "point", ",": "comma"}
+_TYPE_ENDS = {255, 2**15 - 1, 2**15, 2**16 - 1, 2**31 - 1, 2**31, 2**32 - 1}
+# Climate files mark gaps with 1e20, netCDF with 9.97e36, and GIS programs with -3.4e38.
+_FILL_VALUE = 1e20
 
 
 def settle(block: Block, columns: Sequence[int], options: ReadOptions) -> list[str]:
@@ -116,18 +119,20 @@ def find_codes(matrix: np.ndarray) -> tuple[list[float], np.ndarray]:
     """Numbers such as -200 or 9999 that stand for "no reading", and the cells that hold them.
 
     A code is the very least or greatest value of a column, repeats, and lies far from every other
-    value. Nines need only one such column; any other negative whole number needs two.
+    value. Nines and the ends of a number type need only one such column. Any other negative whole
+    number needs two, or one whose other values are all positive.
     """
     suspects: dict[float, list[tuple[int, int]]] = {}
     for sign, extremes in ((1, np.fmin.reduce(matrix)), (-1, np.fmax.reduce(matrix))):
         for column, extreme in enumerate(extremes.tolist()):
-            nines = _is_nines(extreme) and not _is_a_price(matrix[:, column], extreme)
-            if nines or (sign > 0 > extreme and extreme.is_integer()):
+            usual = _is_usual_code(extreme) and not _is_a_price(matrix[:, column], extreme)
+            if usual or (sign > 0 > extreme and extreme.is_integer()):
                 suspects.setdefault(extreme, []).append((column, sign))
     codes, cells = [], np.zeros(matrix.shape, bool, order="F")
     for code, places in suspects.items():
         repeats = {column: (matrix[:, column] == code).sum() >= 3 for column, _ in places}
-        needed = 1 if _is_nines(code) else 2
+        alone = any(not ((matrix[:, j] > code) & (matrix[:, j] <= 0)).any() for j, _ in places)
+        needed = 1 if _is_usual_code(code) or alone else 2
         if sum(repeats.values()) < needed:
             continue
         columns = [j for j, sign in places if _is_isolated(sign * matrix[:, j], sign * code)]
@@ -139,8 +144,10 @@ def find_codes(matrix: np.ndarray) -> tuple[list[float], np.ndarray]:
     return codes, cells
 
 
-def _is_nines(value: float) -> bool:
-    return bool(re.fullmatch(r"-?99+(\.9+)?", f"{value:.7g}"))
+def _is_usual_code(value: float) -> bool:
+    """Nines, or what a device or a file format writes when it has nothing to write."""
+    nines = re.fullmatch(r"-?99+(\.9+)?", f"{value:.7g}")
+    return bool(nines) or abs(value) in _TYPE_ENDS or abs(value) >= _FILL_VALUE
 
 
 def _is_a_price(values: np.ndarray, nines: float) -> bool:

@@ -27,7 +27,14 @@ _KEY = re.compile(
     rf"|(.* )?({_NUMBERED}|employee|student|member|product|item|part|serial|phone) ?"
     r"(id|no|nr|num|number)|.*nummer|id .*|index level \d+"
 )
-_IDENTIFIER = re.compile(rf"{_KEY.pattern}|{_NUMBERED}|class|label|group|category|type|cluster")
+_KINDS = (
+    "class|label|group|category|type|cluster|status|port|ward|room|department|dept|branch|zone"
+    "|district|region|county|state|province|country"
+)
+_IDENTIFIER = re.compile(f"{_KEY.pattern}|{_NUMBERED}|{_KINDS}")
+_ANGLE = re.compile(
+    r"(.* )?(direction|dir|wd|wdir|winddir|heading|bearing|azimuth)( deg(rees)?| \d+ ?m)*"
+)
 _PERSON = re.compile(r"patient|subject|participant|customer|user|(.* )?name")
 _SERIAL = re.compile(r"|unnamed \d+|(.* )?(no|nr|num|number|index|idx)|row|obs|n")
 _DATE = re.compile(r"(.* )?(?<!to )(date|datum|fecha|timestamp|datetime)|(date|timestamp) .*")
@@ -72,6 +79,9 @@ def label_role(block: Block, column: int, first: bool | None = None) -> str | No
     whole = all(not (part > np.floor(part)).any() for part in (values[:50], values))
     if name and _IDENTIFIER.fullmatch(name) and whole:
         return "an identifier"
+    # 359 is next to 1, which no model here knows.
+    if name and _ANGLE.fullmatch(name) and (values < 60).any() and (abs(values - 330) < 30).any():
+        return "a compass direction"
     # Beside a column called Night, one called Day holds readings.
     calendar = name and _CALENDAR.fullmatch(name) and (whole or _runs_like_a_clock(values))
     if calendar or (name and _DATE.fullmatch(name)):
@@ -146,10 +156,10 @@ def common_levels(distinct: Iterable[object], counts: Iterable[int]) -> list[int
 
 
 def runs_in_time(block: Block, column: int) -> bool:
-    """Whether a column holds times that rise down the table, so that its rows are a series."""
+    """Whether a column holds times that rise or fall, so that the rows are a series."""
     rows = np.arange(0, len(block.values), 1 + len(block.values) // _TIMES)
     if label_role(block, column) == TIME:
-        return _rises(block.values[rows, column])
+        return _is_in_order(block.values[rows, column])
     words = as_text(block.cells[column].take(rows))
     if not is_text(block, column) or not pc.match_substring_regex(words, r"\d").true_count:
         return False
@@ -158,14 +168,14 @@ def runs_in_time(block: Block, column: int) -> bool:
             pd.to_datetime(words.to_pandas(), "coerce", day_first, utc=True, format="mixed")
             for day_first in (False, True)
         )
-        return any(_rises(times.dropna().astype("int64").to_numpy()) for times in readings)
+        return any(_is_in_order(each.dropna().astype("int64").to_numpy()) for each in readings)
 
 
-def _rises(times: np.ndarray) -> bool:
+def _is_in_order(times: np.ndarray) -> bool:
     """A date may stand for a day's readings, and a time of day may start again."""
     steps = np.diff(times[np.isfinite(times)])
-    rises, falls = (steps > 0).sum(), (steps < 0).sum()
-    return bool(rises >= max(20, len(steps) / 5) and falls <= 0.05 * rises)
+    against, along = sorted([(steps > 0).sum(), (steps < 0).sum()])
+    return bool(along >= max(20, len(steps) / 5) and against <= 0.05 * along)
 
 
 def _words(name: str) -> str:

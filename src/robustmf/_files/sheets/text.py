@@ -9,10 +9,11 @@ from typing import Any
 
 import chardet
 import clevercsv
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from robustmf._files.sheets.grid import Grid
+from robustmf._files.sheets.grid import Grid, text_array
 from robustmf._files.sheets.limits import check_bytes, check_cells, unpacked
 from robustmf._files.sheets.options import ReadOptions
 
@@ -63,18 +64,45 @@ class TextFile:
             ) from error
 
     def grid(self) -> Grid:
+        cells, lengths = self._split() or self._parsed()
+        if not lengths.any():
+            raise ValueError(f"{self.path} has no rows of data")
+        check_cells(self.path, len(lengths), width := int(lengths.max()))
+        starts = np.cumsum(lengths) - lengths
+        return Grid([cells.take(pa.array(starts + j, mask=lengths <= j)) for j in range(width)])
+
+    def _parsed(self) -> tuple[pa.Array, np.ndarray]:
+        """All the cells end to end, and the number in each row."""
         rows, kind = self.rows(), pa.large_list(pa.large_string())
         n_lines, batches, width = self.data.count(b"\n"), [], 0
         while batch := list(islice(rows, _BATCH_ROWS)):
             if (widest := max(map(len, batch))) > width:
                 check_cells(self.path, n_lines, width := widest)
             batches.append(pa.array(batch, kind))
-        if not width:
-            raise ValueError(f"{self.path} has no rows of data")
         table = pa.chunked_array(batches, kind).combine_chunks()
-        starts, lengths = table.offsets.to_numpy()[:-1], pc.list_value_length(table).to_numpy()
-        places = (pa.array(starts + j, mask=lengths <= j) for j in range(width))
-        return Grid([table.values.take(place) for place in places])
+        return table.values, pc.list_value_length(table).to_numpy()
+
+    def _split(self) -> tuple[pa.Array, np.ndarray] | None:
+        """The same, five times as fast, if every separator parts two cells; or else None."""
+        if self.separator == " ":
+            return None
+        data, separator = self.data, self.separator.encode()
+        if b"\r" in data:
+            data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        lines = pc.split_pattern(text_array([data.removesuffix(b"\n")]), "\n").values
+        check_cells(self.path, len(lines), 1 + data.count(separator) // len(lines), 30)
+        empty = pc.equal(lines, "")
+        rows = pc.split_pattern(pc.if_else(empty, None, lines), self.separator)
+        cells = rows.values
+        if b" " in data:
+            cells = pc.ascii_ltrim(cells, " ")
+        if b'"' in data:
+            quoted = pc.starts_with(cells, '"')
+            words = cells.filter(quoted)
+            if pc.match_substring_regex(words, '^"[^"]*"$').false_count:
+                return None
+            cells = pc.replace_with_mask(cells, quoted, pc.ascii_trim(words, '"'))
+        return cells, pc.list_value_length(rows).fill_null(0).to_numpy()
 
 
 def _encoding(path: Path, content: bytes) -> str:

@@ -20,6 +20,8 @@ def as_text(column: Any) -> pa.Array:
     if pa.types.is_timestamp(column.type):
         with suppress(pa.ArrowInvalid):
             column = column.cast(pa.timestamp("s", column.type.tz))
+    if pa.types.is_duration(column.type):  # Arrow would write a bare count of nanoseconds.
+        column = pa.array(column.to_pandas().astype("string"), pa.large_string())
     try:
         text = column if column.type == pa.large_string() else column.cast(pa.large_string())
     except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
