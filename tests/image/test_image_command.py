@@ -104,3 +104,18 @@ def test_a_folder_loses_its_passers_by_and_keeps_its_names(tmp_path):
     assert (
         f_measure(Image.open(tmp_path / "masks/d.png.png"), (picture != PHOTO).any(axis=2)) > 0.95
     )
+
+
+def test_transparent_borders_take_no_part_in_the_scene(tmp_path):
+    for index, gain in enumerate([0.7, 0.8, 0.9, 1.0]):
+        alpha = np.full(PHOTO.shape[:2], 255, np.uint8)
+        alpha[:, : 8 * index] = 0
+        write_picture(tmp_path / f"{index}", Picture((gain * PHOTO).astype(np.uint8), alpha))
+    assert "not aligned" not in run(tmp_path, "-o", tmp_path / "out").stdout
+    assert psnr(read_picture(tmp_path / "out/common.png").pixels, 0.85 * PHOTO, peak=255) > 40
+
+
+def test_pictures_that_are_not_aligned_are_said_to_be(tmp_path):
+    for index in range(3):
+        write_picture(tmp_path / f"{index}", Picture(PHOTO[3 * index :][:110]))
+    assert "not aligned" in run(tmp_path, "-o", tmp_path / "out").stdout

@@ -248,6 +248,14 @@ def test_bad_input_names_the_cause(arguments, cause):
         restore_image(*arguments)
 
 
+@pytest.mark.parametrize("mode", ["P", "CMYK"])
+def test_a_pillow_picture_is_taken_by_its_colours_and_a_mask_may_be_a_file(tmp_path, mode):
+    picture, hole = Image.fromarray(FLOWER[:40, :40]).convert(mode), np.eye(40, dtype=bool)
+    Image.fromarray(hole).save(tmp_path / "mask.png")
+    expected = restore_image(np.array(picture.convert("RGB")), hole).image
+    np.testing.assert_array_equal(restore_image(picture, tmp_path / "mask.png").image, expected)
+
+
 def test_an_unknown_colour_is_named():
     with pytest.raises(ValueError, match="'whit' is not a colour"):
         restore_image(FACE, color="whit")

@@ -5,6 +5,7 @@ tifffile, whose codecs those are.
 """
 
 import re
+import zlib
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -185,7 +186,8 @@ def write_picture(stem: Path, picture: Picture) -> Path:
         layers = layers * np.uint8(255)
     if layers.dtype == np.uint8 or (layers.dtype == np.uint16 and layers.ndim == 2):
         path = stem.with_name(f"{stem.name}.png")
-        Image.fromarray(layers).save(path, icc_profile=icc_profile, compress_level=3)
+        # On photographs, run lengths alone are both quicker and smaller than a search for repeats.
+        Image.fromarray(layers).save(path, icc_profile=icc_profile, compress_type=zlib.Z_RLE)
     elif layers.dtype == np.uint16 and pixels.ndim == 3 and icc_profile is None:
         path = stem.with_name(f"{stem.name}.png")
         path.write_bytes(imagecodecs.png_encode(np.ascontiguousarray(layers), level=3))

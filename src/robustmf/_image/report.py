@@ -8,6 +8,7 @@ import numpy as np
 
 from robustmf._files.display import Display
 from robustmf._files.images import Picture, color_in, flattened, resized
+from robustmf._image.alignment import are_shifted
 from robustmf._image.restore.restore import RestoredImage
 from robustmf._image.tuning import FILL
 from robustmf._report import charts
@@ -103,10 +104,16 @@ def write_restored_page(
 
 def write_separated_page(
     path: Path, title: str, names: Sequence[str], stack: np.ndarray, result: "SeparatedImages"
-) -> None:
+) -> list[str]:
+    """Write the page, and return its doubts."""
     display, own = Display(stack[:, ::4, ::4]), result.mask.mean(axis=(1, 2))
     most_first = np.argsort(-own, kind="stable")
     doubts = []
+    if are_shifted(stack):
+        doubts.append(
+            "The pictures are not aligned, so what they share is blurred. Align them first, or "
+            "give the folder to `robustmf video`, which follows a moving camera."
+        )
     if own.max() > _MUCH_OWN:
         doubts.append(
             f"Over {_MUCH_OWN:.0%} of {counted(np.sum(own > _MUCH_OWN), 'picture')} is not shared. "
@@ -155,6 +162,7 @@ def write_separated_page(
             map(_percent, own[most_first[:12]]),
         ),
     )
+    return doubts
 
 
 def _percent(share: float) -> str:

@@ -19,7 +19,8 @@ from robustmf._engine.memory import require_memory
 from robustmf._engine.progress import report
 from robustmf._files.frames.arrays import stacked
 from robustmf._files.frames.open import open_frames
-from robustmf._files.images import cast_like, resized
+from robustmf._files.images import cast_like, list_pictures, read_picture, resized
+from robustmf._image.alignment import fill_transparent, is_opaque
 from robustmf._image.tuning import STACK
 
 _ROWS_AT_ONCE = 32
@@ -116,7 +117,11 @@ def load_stack(path: str | PathLike[str]) -> np.ndarray:
     source = open_frames(Path(path))
     count = source.length_hint or 1
     _require_room(3 * count * math.prod(source.shape) * source.dtype.itemsize, count)
-    return np.stack([frame.pixels for frame in source.read()])
+    stack = np.stack([frame.pixels for frame in source.read()])
+    files = list_pictures(Path(path)) if Path(path).is_dir() else []
+    if len(files) == len(stack) and read_picture(files[0]).alpha is not None:
+        fill_transparent(stack, np.array([is_opaque(read_picture(file)) for file in files]))
+    return stack
 
 
 def _check(stack: np.ndarray) -> None:

@@ -108,7 +108,7 @@ def _separate(stage: Path, path: Path, rank: int | None, jobs: int) -> tuple[dic
         (stage / folder).mkdir()
     thread_map(write, range(len(stack)), jobs)
     write_picture(stage / "common", Picture(result.common, None, profile))
-    write_separated_page(stage / "report.html", path.absolute().name, names, stack, result)
+    doubts = write_separated_page(stage / "report.html", path.absolute().name, names, stack, result)
     summary = {
         "pictures": len(stack),
         "width": stack.shape[2],
@@ -117,11 +117,10 @@ def _separate(stage: Path, path: Path, rank: int | None, jobs: int) -> tuple[dic
         "iterations": result.n_iter_,
         "converged": result.converged_,
         "share_not_shared": dict(zip(names, result.mask.mean(axis=(1, 2)), strict=True)),
+        "notes": doubts,
     }
-    return (
-        summary,
-        f"{len(stack)} pictures; {result.mask.mean():.2%} of their pixels are their own.",
-    )
+    found = f"{len(stack)} pictures; {result.mask.mean():.2%} of their pixels are their own."
+    return summary, "\n".join([found, *doubts])
 
 
 def _names(files: list[Path], count: int) -> list[str]:

@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
+from PIL import Image
 
 from robustmf._engine.backends.threads import entry_point
 from robustmf._engine.memory import require_memory
 from robustmf._engine.progress import report
-from robustmf._files.images import cast_like, color_in, read_picture, refuse_other_size
+from robustmf._files.images import cast_like, color_in, read_picture, read_region, refuse_other_size
 from robustmf._image.restore.overlays import Overlay, find_overlays, overlay_of
 from robustmf._image.restore.smooth import spread
 from robustmf._image.restore.specks import find_specks
@@ -59,7 +60,7 @@ class _Damage(NamedTuple):
 @entry_point
 def restore_image(
     image: str | PathLike[str] | ArrayLike,
-    mask: ArrayLike | None = None,
+    mask: str | PathLike[str] | ArrayLike | None = None,
     *,
     color: str | ArrayLike | None = None,
     n_jobs: int | None = None,
@@ -68,9 +69,9 @@ def restore_image(
 
     `image` is a file, or an H x W or H x W x C array; with 2 or 4 channels the last is alpha,
     which is kept. NaN and masked cells are filled. By default only what is clearly damage goes, and
-    a picture's own print stays. With `mask` (non-zero where the picture is damaged) nothing is
-    searched for. With `color`, a name such as "white" or "#ffe000" or values in the picture's own
-    units, every thin mark of that colour is removed.
+    a picture's own print stays. With `mask` (a file, or an array that is non-zero where the picture
+    is damaged) nothing is searched for. With `color`, a name such as "white" or "#ffe000" or values
+    in the picture's own units, every thin mark of that colour is removed.
 
     Examples
     --------
@@ -82,6 +83,9 @@ def restore_image(
     """
     if isinstance(image, str | PathLike):
         image = read_picture(Path(image)).layers
+    elif isinstance(image, Image.Image) and image.mode in ("P", "CMYK"):
+        # As arrays these would be indexes into a palette, and black ink taken for alpha.
+        image = np.array(image.convert("RGBA" if image.has_transparency_data else "RGB"))
     layers = np.array(image)
     _check(layers)
     cells = layers.reshape(*layers.shape[:2], -1)
@@ -95,6 +99,8 @@ def restore_image(
     if mask is not None:
         if color is not None:
             raise ValueError("give a mask or a color, not both")
+        if isinstance(mask, str | PathLike):
+            mask = read_region(Path(mask), cells.shape)
         mask = np.atleast_3d(np.asarray(mask) != 0)
         refuse_other_size("the mask", mask.shape, "the picture", cells.shape)
         holes |= mask.any(axis=2, keepdims=True)

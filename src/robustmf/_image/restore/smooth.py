@@ -27,6 +27,14 @@ def spread(pixels: np.ndarray, holes: np.ndarray) -> np.ndarray:
 
 def bend_least(pixels: np.ndarray, holes: np.ndarray) -> np.ndarray:
     """Move the holes' values toward the least squared Laplacian, by conjugate gradients."""
+    # Rows and columns that are over two pixels from every hole have no say.
+    near = np.ix_(*(ndimage.maximum_filter1d(holes.any(axis=(axis, 2)), 5) for axis in (1, 0)))
+    pixels = pixels.copy()
+    pixels[near] = _bent_least(pixels[near], holes[near])
+    return pixels
+
+
+def _bent_least(pixels: np.ndarray, holes: np.ndarray) -> np.ndarray:
     pixels, inside = pixels.copy(), holes.astype(np.float32)
     direction = residual = -_laplacian(_laplacian(pixels)) * inside
     size = np.vdot(residual, residual)
