@@ -229,3 +229,9 @@ def test_generator_follows_the_model():
         expected = 1 - dropout * silent[cells].mean()
         assert np.nanmean(data.matrix[cells]) == pytest.approx(expected, abs=0.015)
     assert np.isnan(data.matrix).mean() == pytest.approx(0.25, abs=0.01)
+
+
+def test_polars_columns_keep_their_names():
+    polars = pytest.importorskip("polars")
+    frame = polars.DataFrame(np.kron(np.eye(2), np.ones((8, 3))), list("abcdef"), orient="row")
+    assert BooleanMF().fit(frame).column_names_.tolist() == list("abcdef")

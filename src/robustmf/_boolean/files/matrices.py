@@ -19,10 +19,14 @@ from robustmf._files.sheets.roles import is_text, label_role
 from robustmf._files.sheets.text import TextFile
 from robustmf._files.sheets.writing import as_text
 
-YES = ("true", "yes", "y", "x", "✓", "✔", "yea", "wahr", "ja", "vrai", "oui", "verdadero", "sí")
-YES += ("t", "+", "checked", "selected", "present", "positive", "pos")
-NO = ("false", "no", "n", "nay", "falsch", "nein", "faux", "non", "falso")
-NO += ("f", "unchecked", "not selected", "absent", "negative", "neg")
+YES = (
+    *("true", "yes", "y", "x", "✓", "✔", "yea", "wahr", "ja", "vrai", "oui", "verdadero", "sí"),
+    *("t", "+", "checked", "selected", "present", "positive", "pos"),
+)
+NO = (
+    *("false", "no", "n", "nay", "falsch", "nein", "faux", "non", "falso"),
+    *("f", "unchecked", "not selected", "absent", "negative", "neg"),
+)
 WORDS = dict.fromkeys(YES, 1.0) | dict.fromkeys(NO, 0.0)
 
 

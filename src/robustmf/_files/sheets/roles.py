@@ -184,9 +184,10 @@ def _words(name: str) -> str:
 
 
 def _runs_like_a_clock(values: np.ndarray) -> bool:
-    """Whether values rise nearly always, allowing for a fresh start with each run or day."""
+    """Whether values go one way nearly always, allowing for a fresh start with each run or day."""
     steps = np.diff(values[np.isfinite(values)])
-    return len(steps) > 0 and bool((steps > 0).any() and (steps < 0).sum() <= 0.1 * len(steps))
+    against, along = sorted([(steps > 0).sum(), (steps < 0).sum()])
+    return bool(along and against <= 0.1 * len(steps))
 
 
 def _is_code(cells: pa.Array) -> bool:
