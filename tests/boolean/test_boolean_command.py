@@ -84,9 +84,9 @@ def test_an_h5ad_comes_back_with_the_results(run, tmp_path):
     cells.raw = cells.copy()
     cells.X = A - A.mean(axis=0)
     cells[:, 5:].copy().write_h5ad(path := tmp_path / "cells.h5ad")
-    with pytest.raises(ValueError, match=r"scaled.*--variable raw"):
+    with pytest.raises(ValueError, match=r"scaled.*--layer raw"):
         read_binary(path, binarize=0)
-    options = "--binarize", 0, "--variable", "raw", "--labels", "kind", "--save-model"
+    options = "--binarize", 0, "--layer", "raw", "--labels", "kind", "--save-model"
     assert "120 cells by 40 genes" in run("boolean", path, "-o", tmp_path, *options)
 
     back, model = (

@@ -27,7 +27,7 @@ def read_h5ad(
     with readable(path, "an h5ad file", KeyError, TypeError, ValueError), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # Of old layouts and repeated names, which do no harm here.
         annotated = anndata.read_h5ad(path)
-    matrix, columns = choose_matrix(annotated, options.sheet, "--variable {}")
+    matrix, columns = choose_matrix(annotated, options.sheet, "--layer {}")
     data = BinaryData(
         from_matrix(path, matrix, options, threshold),
         list(map(str, annotated.obs_names)),

@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from robustmf._engine.state import record
 from robustmf._table.model.opinion import Opinion
@@ -30,38 +29,35 @@ def find_precedents(
     values: np.ndarray, codes: np.ndarray, opinion: Opinion, positions: np.ndarray | None
 ) -> list[Precedent]:
     """`positions` are the rows' places in a series, where a burst of faults is alike too."""
-    cells, size = _with_levels(values, codes), TUNING.least_kind
-    ordered, most = np.sort(cells), TUNING.most_kind * values.shape[1]
+    columns, sets, allowed = _alike_flags(values, opinion)
+    if positions is not None:
+        apart = np.ptp(positions[sets], axis=1) > SERIES.longest_burst
+        columns, sets, allowed = columns[apart], sets[apart], allowed[apart]
     found: list[Precedent] = []
-    for column, own in enumerate(values):
-        flagged = np.flatnonzero(opinion.log_odds[column] > 0)
-        if len(flagged) < size:
-            continue
-        # Each set is a few flagged rows that are neighbours by their value.
-        sets = sliding_window_view(flagged[np.argsort(own[flagged])], size)
-        slack = TUNING.kind_slack * abs(own - opinion.expected[column])[sets].min(axis=1)
-        alike = np.ptp(own[sets], axis=1) <= slack
-        if positions is not None:
-            alike &= np.ptp(positions[sets], axis=1) > SERIES.longest_burst
-        sets, slack = sets[alike], slack[alike]
-        allowed = np.c_[own[sets[:, 0]] - slack, own[sets[:, -1]] + slack]
-        lows, highs = cells[:, sets].min(axis=2), cells[:, sets].max(axis=2)
-        # A set with a gap counts as covering the whole column.
-        covered = np.array(
-            [
-                np.searchsorted(line, high, "right") - np.searchsorted(line, np.fmax(low, -np.inf))
-                for line, low, high in zip(ordered, lows, highs, strict=True)
-            ]
-        )
-        covered[column] = values.shape[1]
-        for index in np.flatnonzero(covered.min(axis=0) <= most).tolist():
-            witness = int(covered[:, index].argmin())
-            low, high = float(lows[witness, index]), float(highs[witness, index])
-            picked = own[_within(cells[witness], (low, high))]
+    for witness, line in enumerate(_with_levels(values, codes)):
+        lows, highs, ordered = line[sets].min(axis=1), line[sets].max(axis=1), np.sort(line)
+        covered = np.searchsorted(ordered, highs, "right") - np.searchsorted(ordered, lows)
+        narrow = (covered <= TUNING.most_kind * len(line)) & (columns != witness) & (lows <= highs)
+        for index in np.flatnonzero(narrow).tolist():
+            column, low, high = int(columns[index]), float(lows[index]), float(highs[index])
+            picked = values[column, _within(line, (low, high))]
             if _within(picked, allowed[index]).mean() > TUNING.kind_purity:
                 known_by = 2 * low - high, 2 * high - low
                 found.append(Precedent(column, tuple(allowed[index].tolist()), witness, known_by))
     return found
+
+
+def _alike_flags(values: np.ndarray, opinion: Opinion) -> tuple[np.ndarray, ...]:
+    """Sets of a few flagged cells with about one value: their column, rows and range."""
+    columns, rows = np.nonzero(opinion.log_odds[: len(values)] > 0)
+    order = np.lexsort((values[columns, rows], columns))
+    firsts = np.arange(len(order) - TUNING.least_kind + 1)
+    members = order[firsts[:, None] + np.arange(TUNING.least_kind)]
+    columns, rows = columns[members], rows[members]
+    own = values[columns, rows]
+    slack = TUNING.kind_slack * abs(own - opinion.expected[columns, rows]).min(axis=1)
+    alike = (columns[:, 0] == columns[:, -1]) & (own[:, -1] - own[:, 0] <= slack)
+    return columns[alike, 0], rows[alike], np.c_[own[:, 0] - slack, own[:, -1] + slack][alike]
 
 
 def excuse(
