@@ -106,7 +106,7 @@ def for_device(kernel: Kernel) -> DeviceKernel:
     scope = {**kernel.function.__globals__, "cuda": _numba_cuda()}
     loops = {
         name: jit(FunctionType(loop.__code__, scope), device=True)
-        for name, loop in (("across", _across), ("down", _down))
+        for name, loop in (("across", _across), ("abreast", _across), ("down", _down))
     }
     return DeviceKernel(jit(rebound(kernel.function, scope)), "down" in used)
 
