@@ -1,174 +1,104 @@
 """Fit the video labeller's weights on generated scenes. No real footage is used.
 
-    uv run --group bench --with torch python benchmarks/labeller/fit.py FOLDER
+    uv run --group bench python benchmarks/labeller/fit.py FOLDER
 
-FOLDER keeps the scenes between runs. One core takes about a quarter of an hour.
+It goes on from the package's weights and replaces them. FOLDER keeps the clips between runs, at
+1.7 MB each. One core takes about an hour. After a change to the features or the layers, begin with
+`--fresh --scenes 600 --steps 2000`, and then run it twice.
 """
 
 import argparse
-from itertools import cycle
 from pathlib import Path
 
 import cv2
 import numpy as np
-import scenes
-import torch
-from torch import nn
-from torch.nn import functional
+from examples import clip, examples
+from gradients import Tape, blocked, loss_and_slope, plain
 
 from robustmf._video.model import network
-from robustmf._video.model.background import Background, fit_background
 from robustmf._video.model.features import FEATURES
-from robustmf._video.model.filters import halved
-from robustmf._video.model.levels import Levels
-from robustmf._video.model.steps import finished
 
-HEIGHT, WIDTH = 96, 128
-KEPT_FRAMES, BATCH_PIXELS = 5, 80_000
-CHANNELS = (4, 8, 16, 16, 16, 16)
+CHANNELS = (8, 16, 24, 32, 32)
+BATCH, MOMENTUM, DECAY = 8, 0.92, 0.02
 
 
-class Network(nn.Module):
-    """The same sums as `network.log_odds_of`, with gradients."""
-
-    def __init__(self):
-        super().__init__()
-        self.mix = nn.Conv2d(FEATURES, CHANNELS[0], 1, bias=False)
-        self.out = nn.Conv2d(CHANNELS[0], 1, 3, padding=1)
-        for level in range(network.DEPTH):
-            own, coarser = CHANNELS[level : level + 2]
-            self.add_module(f"down{level}", self._layer(own if level else FEATURES, coarser))
-            self.register_parameter(f"merge{level}", nn.Parameter(torch.zeros(own)))
-            if level:
-                self.add_module(f"up{level}", self._layer(own, CHANNELS[level - 1]))
-
-    @staticmethod
-    def _layer(inputs, outputs):
-        layer = nn.Conv2d(inputs, outputs, 3, padding=1)
-        nn.init.kaiming_normal_(layer.weight, a=0.7)
-        nn.init.constant_(layer.bias, 0.1)
-        return layer
-
-    def forward(self, features):
-        levels = [features]
-        for level in range(network.DEPTH):
-            pooled = functional.avg_pool2d(levels[-1], 2, ceil_mode=True, divisor_override=4)
-            levels.append(getattr(self, f"down{level}")(pooled).relu_())
-        levels[0], context = self.mix(features), levels[-1]
-        for level in reversed(range(network.DEPTH)):
-            height, width = levels[level].shape[2:]
-            context = context + getattr(self, f"merge{level}")[:, None, None]
-            context = functional.interpolate(context, scale_factor=2)[..., :height, :width]
-            context = (levels[level] + context).relu_()
-            if level:
-                context = getattr(self, f"up{level}")(context).relu_()
-        return self.out(context)[:, 0]
-
-    def arrays(self):
-        arrays = {
-            name.removesuffix(".weight").replace(".", "_"): values.contiguous().numpy()
-            for name, values in self.state_dict().items()
+def random_weights(rng):
+    weights = {}
+    for level, own in enumerate(CHANNELS, 1):
+        finer = CHANNELS[max(level - 2, 0)]
+        shapes = {
+            f"down{level}": (own, finer if level > 1 else FEATURES),
+            f"up{level}": (finer, own),
         }
-        return arrays | {"mix": arrays["mix"][..., 0, 0]}
+        for name, (outputs, inputs) in shapes.items():
+            kernels = rng.normal(0, (6 * inputs) ** -0.5, (outputs, inputs, 3, 3))
+            weights[name] = blocked(np.float32(kernels))
+            weights[name + "_bias"] = np.full(outputs, 0.05, np.float32)
+    weights["up1"] *= 0.2
+    weights["up1_bias"][:4] = -2
+    return weights
 
 
-class Truth:
-    """Stands in for the labeller while a generated clip's background is fitted."""
-
-    def __init__(self, masks):
-        self.masks = cycle(masks)
-
-    def log_odds(self, frame, expected):
-        return 10 * next(self.masks) - 5
-
-
-def scene(seed, folder):
-    """Planes and masks at the working size. Every other clip is filmed at twice that."""
-    path = folder / f"{seed}.npz"
-    if not path.exists():
-        zoom = 1 + seed % 2
-        frames, masks = scenes.clip(seed, zoom * HEIGHT, zoom * WIDTH)
-        planes = np.array([*map(Levels.of(frames).planes, frames)])
-        np.savez(path, planes=np.float16(planes), masks=np.float16(halved(masks, zoom - 1)))
-    with np.load(path) as arrays:
-        return np.float32(arrays["planes"]), np.float32(arrays["masks"])
+def orthogonal(matrix):
+    """With every singular value near one, by Muon's Newton-Schulz steps. It must be wide."""
+    matrix = matrix / (np.linalg.norm(matrix) + 1e-9)
+    for _ in range(5):
+        gram = matrix @ matrix.T
+        matrix = 3.4445 * matrix + (2.0315 * gram @ gram - 4.775 * gram) @ matrix
+    return matrix
 
 
-def examples(seed, folder, bootstrap):
-    """Features and then truth, last, for a few frames; from an early or a late round of the fit.
-
-    To `bootstrap`, the background is fitted with true labels. Then it is fitted with the network's
-    own, so that the network learns to recover from its mistakes.
-    """
-    rng = np.random.default_rng(seed)
-    frames, masks = scene(seed, folder)
-    if rng.random() < 0.1:  # The edge of a moving camera's view.
-        frames[::2, ..., : rng.integers(WIDTH // 2)] = np.nan
-    # The last frames stay out of the fit, as most frames of real footage do.
-    fitted = len(frames) - KEPT_FRAMES + rng.choice([0, 3])
-    truth, rounds = Truth(masks[:fitted]), rng.choice([0, 1, 2], p=[0.3, 0.35, 0.35])
-    labeller_of = (lambda _: truth) if bootstrap else Background.labeller
-    background = finished(fit_background(frames[:fitted], None, rounds, labeller_of))
-    frames, masks, lighting = frames[-KEPT_FRAMES:], masks[-KEPT_FRAMES:], background.lighting()
-    labeller, expected = background.labeller(), lighting.render(lighting.project(frames))
-    pairs = zip(frames, expected, strict=True)
-    features = np.stack([labeller.features(*pair, labeller.deviation) for pair in pairs], axis=1)
-    layers = np.concatenate([features[..., 1:-1, 1:-1], [masks * ~np.isnan(frames[:, 0])]])
-    return np.int8(np.rint(127 * layers.transpose(1, 2, 3, 0)))
-
-
-def loss_of(log_odds, truth):
-    """Cross-entropy, and each frame's soft F, without which small objects count for little."""
-    entropy = functional.binary_cross_entropy_with_logits(log_odds, truth)
-    found = log_odds.sigmoid()
-    shared, total = (found * truth).sum((1, 2)), (found + truth).sum((1, 2))
-    return 3 * entropy + (1 - (2 * shared + 5) / (total + 5)).mean()
-
-
-def train(model, data, steps, rate=0.008):
-    rng = np.random.default_rng(0)
-    optimiser = torch.optim.AdamW(model.parameters(), rate, (0.9, 0.99), weight_decay=0.02)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(
-        optimiser, rate, total_steps=steps, pct_start=0.1, cycle_momentum=False
-    )
+def train(rng, weights, data, steps, peak_rate):
+    """Muon for the inner layers, and Adam for the rest."""
+    means, squares = ({name: 0 * values for name, values in weights.items()} for _ in range(2))
     losses = []
     for step in range(1, steps + 1):
-        # The labeller is shown only the rows and columns that are busy, which may be few.
-        height, width = rng.choice([16, 32, 56, 80, 88, 96], 2) - step % 2
-        frames = rng.integers(len(data), size=min(BATCH_PIXELS // (height * width), 64))
-        corners = rng.integers([HEIGHT - height + 1, WIDTH - width + 1], size=(len(frames), 2))
-        crops = zip(frames, corners, strict=True)
-        batch = np.array([data[t, y : y + height, x : x + width] for t, (y, x) in crops])
-        batch = torch.from_numpy(batch).flip([axis for axis in (1, 2) if rng.random() < 0.5])
-        features = (batch[..., :-1].contiguous().float() / 127).permute(0, 3, 1, 2)
-        loss = loss_of(model(features), batch[..., -1].float() / 127)
-        optimiser.zero_grad()
-        loss.backward()
-        nn.utils.clip_grad_norm_(model.parameters(), 1.0)
-        optimiser.step()
-        schedule.step()
-        losses.append(loss.item())
-        if step % 500 == 0:
-            print(f"step {step}: loss {np.mean(losses[-500:]):.4f}", flush=True)
+        tape = Tape(weights)
+        for index in rng.integers(len(data), size=BATCH):
+            example = data[index][..., :: rng.choice([-1, 1])]
+            planes = np.zeros(np.add(example.shape, (0, 2, 2)), np.int8)
+            planes[:, 1:-1, 1:-1] = example
+            planes = planes * np.float32(1 / 127)
+            features, truth = planes[:-1], planes[-1, 1:-1, 1:-1].copy()
+            loss, slope = loss_and_slope(network.u_net(features, weights, tape), features, truth)
+            # A frame whose objects cannot be seen must not outweigh the rest.
+            tape.backward(slope / max(1, float(abs(slope).sum()) / 3))
+            losses.append(loss)
+        rate = peak_rate * min(step / 100, 1, (steps - step) / (0.7 * steps) + 0.003)
+        size = sum(float(np.vdot(slope, slope)) for slope in tape.slopes.values()) ** 0.5 + 1e-9
+        for name, values in weights.items():
+            slope = tape.slopes[id(values)] / size
+            means[name] += (1 - MOMENTUM) * (slope - means[name])
+            if values.ndim > 1 and name != "up1":
+                ahead = plain(MOMENTUM * means[name] + (1 - MOMENTUM) * slope)
+                change = blocked(orthogonal(ahead.reshape(len(ahead), -1)).reshape(ahead.shape))
+                values -= rate * (change + DECAY * values)
+            else:
+                squares[name] += 0.01 * (slope * slope - squares[name])
+                values -= (
+                    rate / 2 * means[name] / (np.sqrt(squares[name] / (1 - 0.99**step)) + 1e-8)
+                )
+        if step % (steps // 10) == 0:
+            print(f"step {step}: soft F {1 - np.mean(losses):.4f}", flush=True)
+            losses.clear()
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--scenes", type=int, default=1100)
-    parser.add_argument("--steps", type=int, default=13_000)
+    parser.add_argument("--scenes", type=int, default=6000)
+    parser.add_argument("--steps", type=int, default=120_000)
+    parser.add_argument("--rate", type=float, default=0.003)
+    parser.add_argument("--fresh", action="store_true", help="start from random weights")
     options = parser.parse_args()
     options.folder.mkdir(exist_ok=True)
     cv2.setNumThreads(1)
-    torch.set_num_threads(1)
-    torch.manual_seed(0)
-    model = Network().to(memory_format=torch.channels_last)
-    for bootstrap, part in ((True, 7), (False, 1)):
-        seeds = range(options.scenes // part)
-        data = np.concatenate([examples(seed, options.folder, bootstrap) for seed in seeds])
-        train(model, data, options.steps // part)
-        np.savez(Path(network.__file__).with_name("weights.npz"), **model.arrays())
-        network.load_weights.cache_clear()
+    rng = np.random.default_rng(options.steps)
+    clips = (clip(seed, options.folder) for seed in range(options.scenes))
+    data = [each for own in clips for each in examples(rng, *own, not options.fresh)]
+    weights = random_weights(rng) if options.fresh else network.load_weights()
+    train(rng, weights, data, options.steps, options.rate)
+    np.savez(Path(network.__file__).with_name("weights.npz"), **weights)
 
 
 if __name__ == "__main__":

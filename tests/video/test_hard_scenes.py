@@ -1,6 +1,7 @@
 """Scenes that a median of each window gets wrong, built with a known answer."""
 
 from functools import cache
+from itertools import chain
 
 import numpy as np
 import pytest
@@ -58,6 +59,15 @@ def test_a_stream_remembers_the_empty_room_as_the_light_changes():
     assert f_measure(streamed(filmed(frames))[-200:], truth[-200:]) > 0.97
 
 
+def test_someone_who_stands_for_ten_minutes_stays_foreground():
+    frames, truth = with_stayer(75, np.s_[:])
+    frames[:, 10:40, 22:38] += np.random.default_rng(0).normal(0, 12, (75, 6, 1, 1)).repeat(5, 1)
+    stream = chain(filmed(empty(100)[0]), *[filmed(frames)] * 200)
+    *_, last = separate_stream(stream)
+    assert last.start > 15_000
+    assert f_measure(last.mask, truth[: len(last)]) > 0.95
+
+
 def test_what_leaves_a_stream_leaves_no_ghost():
     frames, _ = with_stayer(700, np.s_[:400])
     assert not streamed(filmed(frames))[400:].any()
@@ -113,6 +123,22 @@ def test_small_things_in_large_frames_have_true_outlines():
     assert rmse(found.background[5], room(720, 1000)) < 3
 
 
+def test_the_blocks_that_a_codec_leaves_in_the_dark_are_no_objects():
+    blocks = np.random.default_rng(0).random((30, 6, 8)) < 0.05
+    frames = np.uint8(2 + blocks.repeat(8, axis=1).repeat(8, axis=2))
+    assert not separate_video(frames).mask.any()
+
+
+def test_a_screen_that_flickers_is_background():
+    frames, truth = empty(300)
+    rows = np.arange(18)[:, None, None] + np.random.default_rng(0).integers(18, size=(300, 1, 1, 1))
+    frames[:, 4:22, 36:58] *= np.where(rows % 18 < 7, 1.4, 0.4)
+    for time in range(300):
+        truth[time, 28:44, time % 50 :][:, :10] = True
+    frames[truth] = (190, 40, 50)
+    assert f_measure(separate_video(filmed(frames)).mask, truth) > 0.95
+
+
 def test_thresholds_follow_the_noise():
     frames, truth, _ = make_video(40, 72, 96, color=False, noise=0, ripple=False, random_state=0)
     faint = filmed(0.08 * frames + 170, noise=0.5)
@@ -146,6 +172,19 @@ def test_the_camera_may_creep_pan_zoom_and_roll(move):
     assert not found.doubts
 
 
+SHAKES = {
+    "a hum": 2 * np.sin(2 * np.pi * np.arange(100) / 5),
+    "a late hum": 2 * np.sin(2 * np.pi * np.arange(100) / 5) * (np.arange(100) > 60),
+    **{f"a knock at {t}": 4.0 * (abs(np.arange(100) - t) <= 1) for t in range(50, 55)},
+}
+
+
+@pytest.mark.parametrize("shake", SHAKES)
+def test_no_shake_falls_between_the_frames_that_are_located(shake):
+    frames = [ndimage.shift(room(72, 110), (0, x, 0), order=1)[:, 7:103] for x in SHAKES[shake]]
+    assert separate_video(filmed(np.array(frames))).mask.mean(axis=(1, 2)).max() < 0.01
+
+
 @pytest.mark.parametrize("night", ["grey", "half grey", "infrared"])
 def test_night_mode_is_a_new_scene(night):
     frames, truth = empty(120)
@@ -175,7 +214,7 @@ def test_stretches_that_are_not_explained_are_named():
 
 @pytest.mark.parametrize("speed", [0, 0.12, 1])
 def test_short_windows_share_a_fit_only_while_the_view_stays(monkeypatch, speed):
-    monkeypatch.setattr(windows, "TUNING", TUNING._replace(window_bytes=1))
+    monkeypatch.setattr(windows, "TUNING", TUNING._replace(window=(450, 1)))
     frames, truth = empty(200, 72, 96)
     for time, frame in enumerate(frames):
         frame[...] = ndimage.shift(

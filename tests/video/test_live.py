@@ -26,7 +26,11 @@ def with_parked_box(frames):
     return frames
 
 
-@pytest.mark.parametrize("options", [{}, {"color": False}, {"shake": 1.5}], ids=str)
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"color": False}, *({"shake": 1.5, "random_state": s} for s in (0, 4))],
+    ids=str,
+)
 def test_objects_are_found_from_past_frames_alone(options):
     frames, mask, background = film(**options)
     subtractor = BackgroundSubtractor()

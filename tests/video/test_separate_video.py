@@ -8,7 +8,7 @@ from scipy import ndimage
 
 import robustmf
 from robustmf import separate_video
-from robustmf._video.camera.path import camera_path
+from robustmf._video.camera.path import calm_frames, camera_path
 from robustmf._video.camera.warps import corners
 from robustmf._video.files.writers import lossless_video
 from robustmf.datasets import make_video
@@ -141,7 +141,7 @@ def test_a_turning_and_zooming_camera_is_followed_to_within_a_pixel():
         into_scene.append([[cos, -sin, 40 + 3 * time], [sin, cos, 40 + rng.normal()], [0, 0, 1]])
         by_row_first = np.array(into_scene[-1])[np.ix_([1, 0, 2], [1, 0, 2])]
         frames.append(ndimage.affine_transform(scene, by_row_first, output_shape=(120, 160)))
-    found = camera_path(frames[0], frames)
+    found = camera_path(frames[0], frames.__getitem__, calm_frames(frames))
     truth = np.linalg.inv(into_scene) @ into_scene[0]
     assert_allclose(*(corners(np.linalg.inv(w), (120, 160)) for w in (found, truth)), atol=1)
 

@@ -11,7 +11,7 @@ from robustmf._video.tuning import TUNING
 from robustmf.datasets import make_video
 from robustmf.metrics import f_measure, rmse
 
-WINDOW = TUNING.window_frames
+WINDOW = TUNING.window[0]
 
 
 @cache

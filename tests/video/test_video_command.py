@@ -206,7 +206,9 @@ def test_a_burnt_in_clock_makes_no_event_and_no_track(tmp_path):
     for index, frame in enumerate(frames):
         frame[2:14, 90:150] = 255 * clock_face(3595 + index // 5, (12, 60), 10)[..., None]
     path = encode(tmp_path / "camera.mp4", frames, rate=5, options={"crf": "18"})
-    assert "such as a clock" in run("video", path, "-o", tmp_path, "--no-preview").output
+    # By default it is not even marked.
+    keen = run("video", path, "-o", tmp_path, "--no-preview", "--sensitivity", "0.7")
+    assert "such as a clock" in keen.output
     events = pd.read_csv(tmp_path / "events.csv")
     np.testing.assert_allclose(events[["start", "end"]], [[2, 5], [12, 16]], atol=0.21)
     assert events.y.min() > 20

@@ -19,7 +19,7 @@ from robustmf._engine.memory import require_memory
 from robustmf._engine.state import MODELS, RECORDS, Stateful, fitted
 from robustmf._files.outputs import replacing
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 class SaveMixin(Stateful, EntryPoints):
@@ -170,7 +170,8 @@ def _decode(value: Any, arrays: Any) -> Any:
         case {"model": model}:
             return _decode_model(model, arrays)
         case {"record": name, "fields": fields}:
-            return RECORDS[name](**_decode(fields, arrays))
+            kind = RECORDS[name]
+            return kind(**getattr(kind, "migrated", dict)(_decode(fields, arrays)))
         case {"objects": items}:
             return np.fromiter(_decode(items, arrays), object)
         case {"array": name}:

@@ -56,6 +56,14 @@ class Packed(NamedTuple):
         return probability if watched is None else probability * watched
 
 
+class Outcome(NamedTuple):
+    """What a worker sends back."""
+
+    results: list[Packed]
+    planes: list[np.ndarray]  # the frames at the working size
+    fit: dict[str, Any]  # how a fit of its own went
+
+
 class Painter(Protocol):
     """What turns a model's coordinates and planes back into frames."""
 

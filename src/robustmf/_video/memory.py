@@ -6,20 +6,25 @@ at the end is known from the start.
 
 import math
 from collections.abc import Iterator, Sequence
-from functools import partial
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from robustmf._video.camera.canvas import shots
-from robustmf._video.camera.path import camera_path, placed
+from robustmf._video.camera.path import calm_frames, camera_path, placed
 from robustmf._video.camera.warps import chained, displacement, warped
-from robustmf._video.model.background import Background, fit_background
+from robustmf._video.model.background import Background, fit_background, rough_picture
+from robustmf._video.model.filters import quantile
+from robustmf._video.model.labeller import Labeller
 from robustmf._video.model.levels import Levels
-from robustmf._video.model.scene import Scene, View, detail_of, on_canvas
+from robustmf._video.model.light import Lighting
+from robustmf._video.model.scene import NO_PLANES, Scene, View, detail_of, on_canvas
 from robustmf._video.model.steps import finished
 from robustmf._video.options import Settings
 from robustmf._video.tuning import TUNING
+
+_SERVED_STEP = TUNING.window_sample // 2
 
 
 class Glimpse(NamedTuple):
@@ -55,42 +60,62 @@ class Fitted(NamedTuple):
     doubt: str | None
 
 
+@dataclass
+class _Lease:
+    """A fit that may serve more windows, and what the next fit needs to know of those.
+
+    Large frames come in short windows, and a fit for each would cost more than judging it.
+    """
+
+    fitted: Fitted
+    frames_left: int
+    moved: np.ndarray | None = None  # how the camera has, since the fit
+    served: list[View] = field(default_factory=list)  # a few of the frames
+
+    def serve(
+        self, views: list[View], path: np.ndarray | None, into_last: np.ndarray | None
+    ) -> Fitted | None:
+        shape = views[0].planes.shape[1:]
+        moved = chained(self.moved, np.eye(3)[None] if path is None else path)
+        has_left = displacement(moved, shape).max() >= TUNING.key_distance / 4 * max(shape)
+        if has_left or len(views) > self.frames_left:
+            return None
+        warps = [None] * len(views) if path is None else path
+        views = [v._replace(warp=chained(into_last, w)) for v, w in zip(views, warps, strict=True)]
+        levels = self.fitted.scene.levels
+        self.served += [view.shrunk(levels)._replace(frame=None) for view in views[::_SERVED_STEP]]
+        self.frames_left, self.moved = self.frames_left - len(views), moved[-1]
+        return self.fitted._replace(views=views)
+
+
 class SceneMemory:
     def __init__(self, levels: Levels, factor: int, settings: Settings) -> None:
         self.levels, self._factor, self._settings = levels, factor, settings
         self._background: Background | None = None
         self._detail: np.ndarray | None = None
-        self._fitted: Fitted | None = None
+        self._lease: _Lease | None = None
         self._last: View | None = None
-        # A few of the frames since the last fit, and how many more that fit may serve.
-        self._earlier: list[View] = []
-        self._since_fit: np.ndarray | None = None  # how the camera has moved
-        self._credit = self._seen = self._aged_at = 0
+        self._seen = self._aged_at = 0
 
     def fit(self, frames: Sequence[np.ndarray], foresight: Foresight) -> Iterator[Fitted]:
         """Take in the scene's next window."""
-        views = [View(self.levels.planes(frame), frame) for frame in frames]
-        shape, self._seen = views[0].planes.shape[1:], self._seen + len(views)
-        first, into_last = views[0].planes[0], None
+        # Most frames of a still camera are first shrunk by the worker that judges them.
+        views = [View(NO_PLANES, frame) for frame in frames]
+
+        def brightness(index: int) -> np.ndarray:
+            views[index] = views[index].shrunk(self.levels)
+            return views[index].planes[0]
+
+        first, into_last = brightness(0), None
+        shape, self._seen = first.shape, self._seen + len(views)
         if self._background and self._last:
             # The background, as the last frame saw it, has no objects to follow.
             into_last = self._last.warp
             first = warped(self._background.basis[0, :1], self._last.unwarp(), shape, np.inf)[0]
-        path = camera_path(first, [view.planes[0] for view in views])
-        # Large frames come in short windows, and a fit for each would cost more than judging it.
-        since_fit = chained(self._since_fit, np.eye(3)[None] if path is None else path)
-        stays = displacement(since_fit, shape).max() < TUNING.key_distance / 4 * max(shape)
-        if self._fitted and stays and len(views) <= self._credit:
-            warps = [None] * len(views) if path is None else path
-            views = [
-                v._replace(warp=chained(into_last, w)) for v, w in zip(views, warps, strict=True)
-            ]
-            self._earlier += [
-                view._replace(frame=None) for view in views[:: TUNING.window_sample // 2]
-            ]
-            self._credit, self._last = self._credit - len(views), views[-1]
-            self._since_fit = since_fit[-1]
-            yield self._fitted._replace(views=views)
+        path = camera_path(first, brightness, calm_frames(frames))
+        if self._lease and (fitted := self._lease.serve(views, path, into_last)):
+            self._last = fitted.views[-1]
+            yield fitted
         elif path is None:
             self._move(into_last, shape)
             yield self._fit_shot(views, range(len(views)), shape, foresight)
@@ -105,30 +130,40 @@ class SceneMemory:
 
     def _move(self, warp: np.ndarray | None, canvas: tuple[int, int]) -> None:
         """To a new canvas, into which `warp` takes the old."""
-        if self._background and warp is not None:
+        if self._background and self._lease and warp is not None:
             self._background = self._background.moved(np.linalg.inv(warp), canvas)
-            self._earlier, self._detail = [view.rebased(warp) for view in self._earlier], None
+            self._lease.served = [view.rebased(warp) for view in self._lease.served]
+            self._detail = None
 
     def _fit_shot(
         self, views: list[View], shot: range, canvas: tuple[int, int], foresight: Foresight
     ) -> Fitted:
         settings, memory = self._settings, self._background
-        # What a high sensitivity is meant to find must not be learned as noise.
-        keen = max(settings.sensitivity, 0.5)
-        labeller_of = partial(Background.labeller, sensitivity=keen, device=settings.device)
+        rounds_taken = 0
+
+        def labeller_of(background: Background) -> Labeller:
+            nonlocal rounds_taken
+            rounds_taken += 1
+            # What a high sensitivity is meant to find must not be learned as noise.
+            return background.labeller(max(settings.sensitivity, 0.5), settings.device)
+
         # Frames on either side of a short shot see most of its canvas too.
         reach = max(len(shot) // 2, TUNING.fewest_frames)
         near = views[max(shot.start - reach, 0) : shot.stop + reach]
         alone = not (memory or foresight.sample)
         count = TUNING.scene_sample if alone else TUNING.window_sample
-        earlier, self._earlier = self._earlier[:: len(self._earlier) * 2 // count + 1], []
-        sample = earlier + [near[t] for t in spread_over(len(near), count - len(earlier))]
+        earlier = self._lease.served if self._lease else []
+        span = len(near) + len(earlier) * _SERVED_STEP
+        earlier = earlier[:: len(earlier) * 2 // count + 1]
+        sample = earlier + [
+            near[t].shrunk(self.levels) for t in spread_over(len(near), count - len(earlier))
+        ]
         frames, rounds = on_canvas(sample, canvas), 1
         if memory is None:
-            memory, rounds = self._foreseen(foresight, sample, frames, labeller_of)
-        background = finished(fit_background(frames, memory, rounds, labeller_of))
+            memory, rounds = self._foreseen(foresight, sample, frames, span, labeller_of)
+        background = finished(fit_background(frames, span, memory, rounds, labeller_of))
         self._background, self._last = background.aged(self._seen - self._aged_at), views[shot[-1]]
-        self._aged_at, self._credit = self._seen, min(self._seen, TUNING.window_frames // 2)
+        self._aged_at = self._seen
         self._detail = detail_of(background, sample[::-3], self.levels, self._factor, self._detail)
 
         frame = np.asarray(self._last.frame)
@@ -136,20 +171,24 @@ class SceneMemory:
         scene = Scene(
             background.lighting(), labeller, self.levels, self._detail, frame.shape, frame.dtype
         )
-        fit = {"rank": len(background.basis), "iterations": rounds, "converged": None}
-        self._since_fit = None
-        self._fitted = Fitted(scene, [], fit, _doubt(background, memory, sample))
-        return self._fitted._replace(views=views[shot.start : shot.stop])
+        fit = {"rank": len(background.basis), "iterations": rounds_taken, "converged": None}
+        fitted = Fitted(scene, [], fit, _doubt(scene.lighting, background, memory, frames))
+        self._lease = _Lease(fitted, min(self._seen, TUNING.window[0] // 2))
+        return fitted._replace(views=views[shot.start : shot.stop])
 
     def _foreseen(
-        self, foresight: Foresight, sample: list[View], frames: np.ndarray, labeller_of: Any
+        self,
+        foresight: Foresight,
+        sample: list[View],
+        frames: np.ndarray,
+        span: float,
+        labeller_of: Any,
     ) -> tuple[Background | None, int]:
         """What the rest of the recording says of a new scene, and the rounds that are left."""
         if not (foresight.sample or foresight.empty):
             return None, TUNING.first_rounds
         canvas, middle = frames.shape[2:], sample[len(sample) // 2]
-        picture = finished(fit_background(frames, None, 0)).basis[0, :1]
-        picture = warped(picture, middle.unwarp(), middle.planes.shape[1:])[0]
+        picture = warped(rough_picture(frames), middle.unwarp(), middle.planes.shape[1:])[0]
 
         def of_this_scene(glimpses: Sequence[Glimpse], insist: bool = False) -> list[View]:
             views = [glimpse.in_levels(self.levels) for glimpse in glimpses]
@@ -159,23 +198,30 @@ class SceneMemory:
             return [views[t]._replace(warp=chained(middle.warp, warp)) for t, warp in warps.items()]
 
         if views := of_this_scene(foresight.empty, insist=foresight.at_start):
-            memory = finished(fit_background(on_canvas(views, canvas), None, 0))
+            memory = finished(fit_background(on_canvas(views, canvas), 0, None, 0))
             self._detail = detail_of(memory, views, self.levels, self._factor, None)
             return memory.given(), TUNING.first_rounds
         if not (views := of_this_scene(foresight.sample)):
             return None, TUNING.first_rounds
+        ahead = foresight.sample[-1].position - foresight.sample[0].position
+        span += ahead * len(views) / len(foresight.sample)
         views = sample[:: 1 + len(views) // len(sample)] + views
         frames = on_canvas(views, canvas)
-        memory = finished(fit_background(frames, None, TUNING.first_rounds - 1, labeller_of))
+        memory = finished(fit_background(frames, span, None, TUNING.first_rounds - 1, labeller_of))
         self._detail = detail_of(memory, views, self.levels, self._factor, None)
         return memory, 1
 
 
-def _doubt(background: Background, memory: Background | None, sample: list[View]) -> str | None:
-    if not memory and len(sample) < TUNING.fewest_frames:
+def _doubt(
+    lighting: Lighting, background: Background, memory: Background | None, frames: np.ndarray
+) -> str | None:
+    if not memory and len(frames) < TUNING.fewest_frames:
         return "The scene is too short to tell its objects from its background."
-    noise = np.sqrt(np.median(background.noise.variance[0]))
-    if noise > max(TUNING.unsteady, background.basis[0, 0].std() / 2):
+    misfits = abs(lighting.probed(frames, lighting.project(frames))[:, 0])
+    misfit, mismatch = (quantile(each.ravel(), 1 / 2) for each in (misfits, background.mismatch))
+    contrast = background.basis[0, 0].std()
+    # Most frames are unlike the picture under a crowd too, but then a few match it closely.
+    if misfit > max(TUNING.unsteady, contrast / 3) and mismatch > contrast / 8:
         return (
             "No steady background was found: the whole view keeps changing, or the camera moves "
             "in a way that could not be followed."

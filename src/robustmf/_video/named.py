@@ -9,18 +9,17 @@ import numpy as np
 
 from robustmf._engine.portable import to_host
 from robustmf._files.images import cast_like, resized
-from robustmf._video.chunk import Packed
+from robustmf._video.chunk import Outcome, Packed
 from robustmf._video.model.filters import Shape, enlarged
 from robustmf._video.model.labeller import QUIET
 from robustmf._video.model.scene import Judgement, View
 from robustmf._video.options import Settings
-
-# These models hold several float copies of their matrix, so larger frames are shrunk.
-MOST_PIXELS = 480 * 270
+from robustmf._video.tuning import TUNING
 
 
 def shrunk(frame: np.ndarray) -> np.ndarray:
-    factor = math.ceil(math.sqrt(frame.shape[0] * frame.shape[1] / MOST_PIXELS))
+    """These models hold several float copies of their matrix."""
+    factor = math.ceil(math.sqrt(frame.shape[0] * frame.shape[1] / TUNING.most_pixels))
     height, width = (max(2, round(side / factor)) for side in frame.shape[:2])
     return resized(frame, (height, width))
 
@@ -37,9 +36,7 @@ class Enlarger(NamedTuple):
         return planes
 
 
-def judged(
-    frames: Sequence[np.ndarray], shape: Shape, settings: Settings
-) -> tuple[list[Packed], dict[str, Any]]:
+def judged(frames: Sequence[np.ndarray], shape: Shape, settings: Settings) -> Outcome:
     """Mark at `shape` the pixels that are outliers in any channel, and say how the fit went."""
     stack = np.array(frames)
     model = getattr(import_module("robustmf"), settings.method)()
@@ -48,9 +45,8 @@ def judged(
         "n_jobs": settings.n_jobs,
         "device": settings.device,
     }
-    if (
-        settings.method == "PRMF"
-    ):  # Its authors' choice. A spare component would take in the objects.
+    if settings.method == "PRMF":
+        # Its authors' choice. A spare component would take in the objects.
         options["n_components"] = 1
     model.set_params(**{name: options[name] for name in options.keys() & model.get_params()})
     model.fit(stack.reshape(len(stack), -1).astype(np.float32))
@@ -65,4 +61,4 @@ def judged(
         Packed.of(Judgement(enlarged(log_odds, shape) > 0, log_odds, background))
         for log_odds, background in zip(np.where(flagged, -QUIET, QUIET), backgrounds, strict=True)
     ]
-    return results, fit
+    return Outcome(results, list(frames), fit)

@@ -20,12 +20,11 @@ from robustmf._files.frames.source import FrameSource
 from robustmf._video.chunk import Chunk
 from robustmf._video.doubts import Doubt, add_doubt
 from robustmf._video.foresight import KnownBackground
-from robustmf._video.model.scene import View
+from robustmf._video.model.scene import NO_PLANES, View
 from robustmf._video.options import DEFAULT_METHOD
 from robustmf._video.stream import separate_source
 
 _ADVICE = "Use start and end, or `separate_stream` or `robustmf video`, which take any length."
-_NO_PLANES = np.empty(0)
 
 
 class Separation:
@@ -47,7 +46,7 @@ class Separation:
         self.doubts: list[Doubt] = []
         for chunk in chunks:
             # The frames themselves are let go.
-            views = [View(_NO_PLANES, warp=view.warp) for view in chunk._views]
+            views = [View(NO_PLANES, warp=view.warp) for view in chunk._views]
             self._chunks.append(replace(chunk, _views=views))
             add_doubt(self.doubts, chunk)
             report("Separating", chunk.start + len(chunk), clip.length_hint)

@@ -19,7 +19,7 @@ from robustmf._engine.backends.jobs import job_map
 from robustmf._engine.backends.threads import entry_point
 from robustmf._files.frames.source import FrameSource
 from robustmf._video import named
-from robustmf._video.chunk import Chunk, Packed, Painter
+from robustmf._video.chunk import Chunk, Outcome, Packed, Painter
 from robustmf._video.foresight import KnownBackground, foresight_of
 from robustmf._video.memory import Foresight, SceneMemory
 from robustmf._video.model.filters import Shape
@@ -43,7 +43,7 @@ _COVERED = (
 class _Job(NamedTuple):
     """Frames for a worker, and what stays behind until their results come back."""
 
-    work: Callable[[], tuple[list[Packed], dict[str, Any]]]
+    work: Callable[[], Outcome]
     scene: int
     painter: Painter
     views: list[View]
@@ -110,19 +110,21 @@ def _chunks(
     if (first := next(frames, None)) is None:
         return
     height, width = map(int, shape or first.shape[:2])
-    watched, windows = watched_region(roi, (height, width)), windows_of(chain([first], frames))
+    watched = watched_region(roi, (height, width))
+    windows = windows_of(chain([first], frames), has_memory=settings.method == DEFAULT_METHOD)
     size = int(np.clip(_CHUNK_PIXELS // (height * width), 1, _CHUNK_FRAMES))
     if settings.method == DEFAULT_METHOD:
         jobs = _default_jobs(windows, foresight_of(clip, first, background), size, settings)
     else:
         jobs = (_named_job(window, settings) for window in windows)
     start = 0
-    for job, (results, more) in _worked(jobs, settings):
-        moving, fit, done = job.views[0].warp is not None, more or job.fit, 0
+    for job, (results, planes, more) in _worked(jobs, settings):
+        views = [view._replace(planes=own) for view, own in zip(job.views, planes, strict=True)]
+        moving, fit, done = views[0].warp is not None, more or job.fit, 0
         for (_, covered), run in groupby((t // size, r.covered) for t, r in enumerate(results)):
             some = slice(done, done := done + len(list(run)))
             doubt = job.doubt or (_COVERED if covered else None)
-            parts = job.painter, job.views[some], results[some], watched
+            parts = job.painter, views[some], results[some], watched
             yield Chunk(start + some.start, job.scene, moving, doubt, fit, (height, width), *parts)
         start += done
 
@@ -144,8 +146,12 @@ def _default_jobs(
                 yield _Job(partial(_judged, scene, some), number, scene, some, fit, doubt)
 
 
-def _judged(scene: Scene, views: list[View]) -> tuple[list[Packed], dict[str, Any]]:
-    return [Packed.of(scene.judge(view)) for view in views], {}
+def _judged(scene: Scene, views: list[View]) -> Outcome:
+    outcome = Outcome([], [], {})
+    for view in (view.shrunk(scene.levels) for view in views):
+        outcome.results.append(Packed.of(scene.judge(view)))
+        outcome.planes.append(view.planes)
+    return outcome
 
 
 def _named_job(window: Window, settings: Settings) -> _Job:
@@ -155,7 +161,7 @@ def _named_job(window: Window, settings: Settings) -> _Job:
     return _Job(work, window.scene, enlarger, views, {}, None)
 
 
-def _worked(jobs: Iterator[_Job], settings: Settings) -> Iterator[tuple[_Job, Any]]:
+def _worked(jobs: Iterator[_Job], settings: Settings) -> Iterator[tuple[_Job, Outcome]]:
     sent = deque[_Job]()
 
     def work() -> Iterator[Callable[[], Any]]:

@@ -14,10 +14,11 @@ class Tuning(NamedTuple):
     usual_factor: int = 4  # but by no more than this, which keeps an object of 6 x 6,
     most_pixels: int = 480 * 270  # unless they would be larger than this.
     level_range: float = 4.0  # A scene that gets this much brighter or darker is modelled anew.
-    window_frames: int = 450  # The model is refitted this often, to follow slow change.
-    window_bytes: int = 200_000_000  # A window of large frames is shorter, to bound the memory.
+    # Frames and bytes. The model is refitted after a window, to follow slow change.
+    window: tuple[int, int] = 450, 200_000_000
+    lone_window: tuple[int, int] = 300, 2_000_000_000  # A named method knows nothing beyond it.
     scene_sample: int = 64  # Frames. A place that is clear a tenth of the time shows in six.
-    window_sample: int = 24  # Frames that a refit learns from.
+    window_sample: int = 16  # Frames that a refit learns from.
 
     # Light
     probes: int = 256  # Pixels on which each frame's light is solved.
@@ -40,28 +41,30 @@ class Tuning(NamedTuple):
     # Noise
     least_noise: float = 0.6  # Grey levels. Rounding and compression leave this much.
     restless_cap: float = 1.5  # The first deviation is at most this many mismatches.
-    most_excess: float = 3.0  # A whole frame's noise may be this many times the scene's.
     unknown_noise: float = 8.0  # Grey levels. It is assumed of one frame, and falls with more.
     wide_area: float = 0.25  # Of the picture's side. Few objects are wider; most water is.
     coherence: float = 0.2  # Of a misfit's energy, what is left in means of 8 x 8 if it is a crowd.
     step_share: float = 0.3  # Noise changes in at least all but this share of the frames.
-    noise_cutoff: float = 7.0  # Deviations. No misfit counts for more in one round.
+    restless_frames: int = 200  # What has not been at rest for so long may belong to the scene.
+    noise_cutoff: float = 4.0  # Deviations. No misfit counts for more in one round.
     remembered_frames: float = 6.0  # The earlier noise counts as this many frames.
     clear_odds: float = -2.5  # A pixel teaches the background only under these log-odds.
-    unsure_share: float = 0.05  # Of the pixels. With more than this in doubt, a fit goes on.
-    first_rounds: int = 3  # Of labels and fit in turn, in a new scene; a refit takes one.
+    settled: float = 2.0  # Deviations. A fit goes on while a round moves the background further
+    unsure_share: float = 0.05  # at this share of the pixels.
+    first_rounds: int = 2  # Of labels and fit in turn, in a new scene; a refit takes one.
+    most_rounds: int = 3
 
     # Features
     typical_score: float = 6.0  # Deviations at which a misfit's feature is one half.
-    typical_change: float = 0.3  # The same, as a share of the background's brightness.
-    typical_chroma: float = 10.0  # The same for colour, in grey levels.
+    typical_tint: float = 0.06  # The same for colour, as a share of the brightness.
     sensitivity_range: float = 4.0  # Sensitivity 1 multiplies misfits by this, and 0 divides.
     bias: float = 0.8  # Log-odds. Real objects stand out less than generated ones.
+    vivid_odds: float = 3.0  # For a glaring new colour, or large plain objects have holes.
     sensitivity_odds: float = 3.0  # Log-odds that are lost as that factor falls by e,
     keen_odds: float = 25.0  # and that a sure misfit gains as it rises by e.
 
     # Where to look
-    least_score: float = 5.0  # The mean squared standard misfit of a busy cell of 4 x 4.
+    least_score: float = 14.0  # Squared deviations in a busy cell of 4 x 4.
     margin: int = 6  # The network also sees this far around such a cell.
 
     # Specks
@@ -81,6 +84,8 @@ class Tuning(NamedTuple):
     longest_gap: int = 100  # Frames for which a lost key frame is still looked for.
     rigid_frames: int = 6  # Waves change their shape within this many frames; the ground does not.
     least_move: float = 0.4  # A camera that strays less than this stands still.
+    still_stride: int = 5  # While it does, one frame in so many is located,
+    calm_change: float = 3.0  # unless one changes this many times as much as is usual.
     key_distance: float = 0.12  # A view that has moved this share of the picture is a new key.
     largest_canvas: float = 1.7  # Frames' worth of pixels, and the most that a shot may zoom.
     block_match: float = 0.3  # A block matches if its misfit is under this share of its texture.
@@ -95,7 +100,7 @@ class Tuning(NamedTuple):
 
     # Doubt
     unexplained_share: float = 0.9  # A frame with more foreground than this is not explained.
-    unsteady: float = 9.0  # Grey levels. More noise than this may drown the picture.
+    unsteady: float = 9.0  # Grey levels. A larger usual misfit may drown the picture.
     fewest_frames: int = 5  # A shorter scene cannot tell its objects from its background.
 
 

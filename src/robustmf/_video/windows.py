@@ -33,19 +33,19 @@ def alike(frames: Iterable[ArrayLike], copy: bool) -> Iterator[np.ndarray]:
         yield frame
 
 
-def window_lengths(frame: np.ndarray) -> tuple[int, int]:
+def window_lengths(frame: np.ndarray, has_memory: bool = True) -> tuple[int, int]:
     """The usual number of frames, and the most that a scene's last window may have."""
-    fitting = TUNING.window_bytes // frame.nbytes
-    length = min(max(fitting, TUNING.window_sample), TUNING.window_frames)
+    most_frames, most_bytes = TUNING.window if has_memory else TUNING.lone_window
+    length = min(max(most_bytes // frame.nbytes, 2 * TUNING.window_sample), most_frames)
     return length, length + length // 4
 
 
-def windows_of(frames: Iterable[np.ndarray]) -> Iterator[Window]:
+def windows_of(frames: Iterable[np.ndarray], has_memory: bool) -> Iterator[Window]:
     start = 0
     for scene, numbered in groupby(numbered_by_scene(frames), itemgetter(0)):
         own = map(itemgetter(1), numbered)
         held = [next(own)]
-        length, longest = window_lengths(held[0])
+        length, longest = window_lengths(held[0], has_memory)
         while len(held := list(chain(held, islice(own, longest + 1 - len(held))))) > longest:
             window, held = Window(start, scene, held[:length]), held[length:]
             start += length

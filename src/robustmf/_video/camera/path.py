@@ -1,21 +1,24 @@
 """Whether the camera moves, and where it looks in each frame.
 
-Every frame is tracked. But a tracker also follows leaves, waves and large objects, so a path is
-believed only if it makes frames that are some time apart match better, block by block.
+A tracker also follows leaves, waves and large objects, so a path is believed only if it makes
+frames that are some time apart match better, block by block.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from robustmf._video.camera.key_frame import SMALLEST_SIDE, KeyFrame
 from robustmf._video.camera.warps import displacement, warped
-from robustmf._video.model.filters import gradient_energy, halved, known_or, smoothed
+from robustmf._video.model.filters import Shape, gradient_energy, halved, known_or, smoothed
 from robustmf._video.tuning import TUNING
 
-_BLOCKS, _PAIRS = 8, 8
+_BLOCKS, _PAIRS, _DOTS = 8, 8, 16
 # The width of the filters' edge effects, and of the black border that many cameras leave.
 _BORDER = 5
+_STILL = np.eye(3)
+# Brightness by index. While the camera stands still, most are never asked for.
+Pictures = Callable[[int], np.ndarray]
 
 
 class _Key:
@@ -40,19 +43,27 @@ class _Key:
         return warp @ self.from_first if found else None
 
 
-def followed(first: np.ndarray, frames: Sequence[np.ndarray]) -> np.ndarray:
-    """The warp from the first picture into each frame, chained through key frames.
+def _followed(picture: Pictures, calm: np.ndarray) -> np.ndarray:
+    """The warp from the first picture into each, chained through key frames.
 
     If a key is lost and comes back where it was, something hid it, and the gap is interpolated.
     If not, the view has moved on fast, and a new key takes over.
     """
-    pictures, warps = [first, *frames], [np.eye(3)]
-    key, trust, chained_until = _Key(first, warps[0], None), None, 0
-    while (time := len(warps)) < len(pictures):
+    warps, shape, stride = [np.eye(3)], picture(0).shape, TUNING.still_stride
+    key, trust, chained_until, last = _Key(picture(0), warps[0], None), None, 0, len(calm)
+    while (time := len(warps)) <= last:
+        may_skip = time > stride and calm[time - 1 : time - 1 + stride].all()
+        if may_skip and _is_slight(np.array(warps[-1 - stride :]), warps[-1], shape):
+            skipped = min(stride - 1, last - time)
+            warp = key.locate(picture(time + skipped), warps[-1])
+            if warp is not None and not key.far and _is_slight(warps[-1], warp, shape):
+                warps[-1:] = np.linspace(warps[-1], warp / warp[2, 2], skipped + 2)
+                continue
         # A pan goes on, and a shake does not: half of the last step suits both.
-        guess, frame = (3 * warps[-1] - warps[max(time - 2, 0)]) / 2, pictures[time]
-        warp, ahead = key.locate(frame, guess), pictures[time + 1 :][: TUNING.longest_gap]
+        guess, frame = (3 * warps[-1] - warps[max(time - 2, 0)]) / 2, picture(time)
+        warp = key.locate(frame, guess)
         if warp is None and time >= chained_until:
+            ahead = map(picture, range(time + 1, last + 1)[: TUNING.longest_gap])
             returns = enumerate((key.locate(later, warps[-1], firmly=True) for later in ahead), 2)
             if back := next(((gap, found) for gap, found in returns if found is not None), None):
                 warps[-1:] = np.linspace(warps[-1], back[1], back[0] + 1)
@@ -60,12 +71,16 @@ def followed(first: np.ndarray, frames: Sequence[np.ndarray]) -> np.ndarray:
             chained_until = time + TUNING.longest_gap
         if warp is None or key.far:
             if warp is None:
-                warp = _Key(pictures[time - 1], warps[-1], trust).locate(frame, guess)
+                warp = _Key(picture(time - 1), warps[-1], trust).locate(frame, guess)
             warp = warps[-1] if warp is None else warp
-            trust = _trust(pictures[time - 1], frame, warps[-1] @ np.linalg.inv(warp), trust)
+            trust = _trust(picture(time - 1), frame, warps[-1] @ np.linalg.inv(warp), trust)
             key = _Key(frame, warp, trust)
         warps.append(warp / warp[2, 2])
-    return np.array(warps[1:])
+    return np.array(warps)
+
+
+def _is_slight(before: np.ndarray, after: np.ndarray, shape: Shape) -> bool:
+    return bool(displacement(after - before + _STILL, shape).max() < TUNING.least_move / 2)
 
 
 def _trust(
@@ -80,16 +95,28 @@ def _trust(
     return trust if before is None else (trust + before) / 2
 
 
-def camera_path(first: np.ndarray, frames: Sequence[np.ndarray]) -> np.ndarray | None:
+def calm_frames(frames: Sequence[np.ndarray]) -> np.ndarray:
+    """Whether a few of each frame's pixels changed no more than usual. A jolt changes most."""
+    rows, columns = (max(1, side // _DOTS) for side in frames[0].shape[:2])
+    dots = np.array([frame[rows // 2 :: rows, columns // 2 :: columns] for frame in frames], float)
+    changes = np.nan_to_num(abs(np.diff(dots, axis=0, prepend=dots[:1])))
+    changes = changes.reshape(len(frames), -1).mean(axis=1)
+    return changes <= TUNING.calm_change * np.median(changes)
+
+
+def camera_path(first: np.ndarray, frame: Pictures, calm: np.ndarray) -> np.ndarray | None:
     """The warp from a picture into each frame's brightness, or None if the camera stands still."""
     shape = first.shape
     if min(shape) < SMALLEST_SIDE:
         return None
-    warps = np.array([np.eye(3), *followed(first, frames)])
-    pictures, verdicts = [first, *frames], []
+
+    def picture(time: int) -> np.ndarray:
+        return frame(time - 1) if time else first
+
+    warps, verdicts = _followed(picture, calm), []
     moves = displacement(warps, shape)
     times = np.flatnonzero(moves > TUNING.least_move)
-    if len(times) < len(frames) / 2 and moves.max() < _BORDER / 2:
+    if len(times) < len(calm) / 2 and moves.max() < _BORDER / 4:
         return None  # Interpolating every frame would cost more than so slight a tremor does.
     for time in times[:: -max(1, len(times) // _PAIRS)]:
         # The latest frame that is far enough away for the move to show, and far enough back for
@@ -99,7 +126,7 @@ def camera_path(first: np.ndarray, frames: Sequence[np.ndarray]) -> np.ndarray |
         old = np.arange(time) <= time - TUNING.rigid_frames
         telling = old & (apart > _BORDER) | (apart > TUNING.key_distance * max(shape))
         earlier = np.flatnonzero(telling).max(initial=0)
-        verdicts.append(verdict(pictures[earlier], pictures[time], into_frame[earlier]))
+        verdicts.append(verdict(picture(earlier), picture(time), into_frame[earlier]))
     moved, fixed = verdicts.count(1), verdicts.count(-1)
     return warps[1:] if moved > 2 * fixed and moved >= len(verdicts) / 3 else None
 
@@ -114,7 +141,8 @@ def placed(picture: np.ndarray, frames: Sequence[np.ndarray]) -> dict[int, np.nd
     key, found = KeyFrame(picture), dict[int, np.ndarray | None]()
     for index, frame in enumerate(frames):
         located = key.locate(frame, np.eye(3)).warp
-        warp = located if verdict(picture, frame, located) > 0 else None
+        has_moved = displacement(located, picture.shape) > TUNING.least_move
+        warp = located if has_moved and verdict(picture, frame, located) > 0 else None
         misfits = block_misfits(picture, warped(frame[None], warp, picture.shape)[0])
         if np.mean(misfits < TUNING.block_match) >= TUNING.least_blocks:
             found[index] = warp

@@ -4,10 +4,12 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from numpy import float32, int32, uint32
+from numpy import float32, int32, uint32, uint64
 
 from robustmf._engine.jit import compiled, scalar
 from robustmf._video.model.filters import Shape, mix
+
+_RUN = 32
 
 
 def shift(x: float, y: float) -> np.ndarray:
@@ -37,7 +39,20 @@ def corners(warps: np.ndarray, shape: Shape) -> np.ndarray:
 
 def displacement(warps: np.ndarray, shape: Shape) -> Any:
     """The furthest that each warp moves a corner, in pixels."""
-    return abs(corners(warps, shape) - _corners(*shape)[:2]).max(axis=(-2, -1))
+    moves = np.empty(warps.shape[:-2])
+    _furthest(moves.reshape(-1), warps.reshape(-1, 3, 3), _corners(*shape))
+    return moves[()]
+
+
+@compiled
+def _furthest(moves: np.ndarray, warps: np.ndarray, points: np.ndarray) -> None:
+    for t in range(len(warps)):
+        warp, moves[t] = warps[t], 0
+        for k in range(points.shape[1]):
+            x, y = points[0, k], points[1, k]
+            u, v = moved(warp, x, y)
+            is_in_front = warp[2, 0] * x + warp[2, 1] * y + warp[2, 2] > 0 and not np.isnan(u + v)
+            moves[t] = max(moves[t], abs(u - x), abs(v - y)) if is_in_front else np.inf
 
 
 @cache
@@ -70,8 +85,8 @@ def between(place: float32, size: int, margin: float32) -> tuple[int32, float32]
 
 
 @scalar
-def bilinear(picture: np.ndarray, at: uint32, width: uint32, x: float32, y: float32) -> float32:
-    """Read a flat picture `x` to the right of pixel `at` and `y` below it."""
+def bilinear(picture: np.ndarray, at: Any, width: Any, x: float32, y: float32) -> float32:
+    """Read a flat picture `x` to the right of pixel `at` and `y` below it. Both are unsigned."""
     below, one = at + width, uint32(1)
     return mix(
         mix(picture[at], picture[at + one], x), mix(picture[below], picture[below + one], x), y
@@ -95,7 +110,7 @@ def _warp(
     planes: np.ndarray, warp: np.ndarray, rows: int, columns: int, margin: float32
 ) -> np.ndarray:
     count, height, width = planes.shape
-    out, pictures = np.empty((count, rows, columns), float32), planes.reshape(count, -1)
+    out, pixels = np.empty((count, rows, columns), float32), planes.ravel()
     cells, along, down = (
         np.empty(columns, uint32),
         np.empty(columns, float32),
@@ -108,8 +123,18 @@ def _warp(
             column, along[j] = between(along[j], width, margin)
             row, down[j] = between(down[j], height, margin)
             cells[j] = row * int32(width) + column
-        for plane in range(count):
-            picture, target = pictures[plane], out[plane, i]
-            for j in range(columns):
-                target[j] = bilinear(picture, cells[j], uint32(width), along[j], down[j])
+        for start in range(0, columns, _RUN):
+            first, length = uint64(start), uint64(min(_RUN, columns - start))
+            cell, gaps = uint64(cells[first]), 0
+            for j in range(uint64(0), length):
+                gaps += cells[first + j] != cell + j
+            for plane in range(count):
+                if gaps:
+                    for j in range(first, first + length):
+                        at = uint64(plane * height * width) + cells[j]
+                        out[plane, i, j] = bilinear(pixels, at, uint64(width), along[j], down[j])
+                else:  # A slight warp reads neighbours, which vectorises.
+                    for j in range(uint64(0), length):
+                        at, k = uint64(plane * height * width) + cell + j, first + j
+                        out[plane, i, k] = bilinear(pixels, at, uint64(width), along[k], down[k])
     return out

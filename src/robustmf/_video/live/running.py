@@ -11,12 +11,12 @@ from robustmf._engine.state import record
 from robustmf._video.camera.cuts import LASTS, is_cut, thumbnail
 from robustmf._video.camera.key_frame import SMALLEST_SIDE, KeyFrame
 from robustmf._video.camera.path import verdict
-from robustmf._video.camera.warps import chained, displacement
+from robustmf._video.camera.warps import chained, corners, displacement, shift
 from robustmf._video.model.background import Background, fit_background
 from robustmf._video.model.filters import smoothed
 from robustmf._video.model.levels import Levels, shrink_factor
 from robustmf._video.model.scene import Judgement, Scene, View, detail_of, on_canvas
-from robustmf._video.model.steps import Steps, finished
+from robustmf._video.model.steps import Steps, finished, resumed
 from robustmf._video.tuning import TUNING
 
 
@@ -33,6 +33,7 @@ class Refit(NamedTuple):
     views: list[View]
     memory: Fit | None
     warp: np.ndarray | None  # from the present canvas into the new one
+    span: int = 0  # the frames that the views are a sample of
 
 
 @record("live.model")
@@ -81,9 +82,11 @@ class RunningModel:
         shape = planes.shape[1:]
         if min(shape) < SMALLEST_SIDE:
             return View(planes, frame), 1.0
-        found, support = self._key.locate(
-            planes[0], np.eye(3) if warp is None else warp, self.support
-        )
+        found, support = self._key.locate(planes[0], chained(np.eye(3), warp), self.support)
+        if warp is not None and support < TUNING.least_support:
+            # A shake swings back, so the middle of the canvas may be the nearer start.
+            other = self._key.locate(planes[0], np.eye(3))
+            found, support = other if other.support > support else (found, support)
         if support > TUNING.least_support:
             if displacement(found, shape) < TUNING.least_move:
                 warp = None
@@ -118,7 +121,7 @@ class RunningModel:
         self.kept_at.append(self.time)
         while self.time - self.kept_at[0] >= history:
             del self.kept[0], self.kept_at[0]
-        if len(self.kept) > TUNING.window_sample:
+        while len(self.kept) > TUNING.window_sample:
             crowded = 1 + int(np.subtract(self.kept_at[2:], self.kept_at[:-2]).argmin())
             del self.kept[crowded], self.kept_at[crowded]
 
@@ -126,15 +129,22 @@ class RunningModel:
         background = self.fit.background.aged(self.time - self.fitted_at, history)
         if view.warp is None and self.time > history / 2:
             background = self._with_settled(background, found.log_odds > 0, history)
-        # Each new canvas blurs what is remembered, so a camera that only shakes keeps its own.
-        move = view.warp if _has_moved_on(view) or self._has_come_to_rest() else None
+        move = view.warp if _has_moved_on(view) or self._has_come_to_rest() else self._to_middle()
         views = [*self.kept[:-1], view._replace(frame=np.array(view.frame))]
         views = [each.rebased(move) for each in views]
         # The first fits are of too few frames to be worth remembering.
         is_mature = self.fitted_at >= min(TUNING.scene_sample, history)
         memory = Fit(background, self.fit.detail) if is_mature else None
-        self.refit = Refit(views, memory, move)
+        self.refit = Refit(views, memory, move, self.time - self.kept_at[0])
         self.fitted_at, self.steps_done = self.time, 0
+
+    def _to_middle(self) -> np.ndarray | None:
+        """Of a camera's shake. A move by whole pixels does not blur what is remembered."""
+        shape = self.kept[-1].planes.shape[1:]
+        warps = np.array([chained(np.eye(3), view.warp) for view in self.kept])
+        moves = (corners(warps, shape) - corners(np.eye(3), shape)).mean(axis=2)
+        middle = np.rint(np.median(moves, axis=0))
+        return shift(*middle) if middle.any() else None
 
     def _has_come_to_rest(self) -> bool:
         *earlier, latest = self.kept[-LASTS:]
@@ -181,10 +191,8 @@ class RunningModel:
     @cached_property
     def _steps(self) -> Steps[Fit]:
         assert self.refit is not None
-        steps = _fitted(self.refit, self.levels)
-        for _ in range(self.steps_done):  # A generator cannot be saved, but it can be replayed.
-            next(steps)
-        return steps
+        # A generator cannot be saved, but it can be replayed.
+        return resumed(_fitted(self.refit, self.levels), self.steps_done)
 
 
 def _has_moved_on(view: View) -> bool:
@@ -194,14 +202,14 @@ def _has_moved_on(view: View) -> bool:
 
 
 def _fitted(refit: Refit, levels: Levels) -> Steps[Fit]:
-    views, memory, warp = refit
+    views, memory, warp, span = refit
     canvas = views[-1].planes.shape[1:]
     background, detail = memory or (None, None)
     if background and warp is not None:
         background, detail = background.moved(np.linalg.inv(warp), canvas), None
     frames = on_canvas(views, canvas)
     yield len(views)
-    background = yield from fit_background(frames, background, 1 if memory else 2)
+    background = yield from fit_background(frames, span, background, 1 if memory else 2)
     yield len(views)
     factor = shrink_factor(*np.asarray(views[-1].frame).shape[:2])
     return Fit(background, detail_of(background, views[-1:], levels, factor, detail))

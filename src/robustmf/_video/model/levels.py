@@ -6,7 +6,7 @@ from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
-from numpy import float32
+from numpy import float32, uint32
 
 from robustmf._engine.jit import compiled, scalar
 from robustmf._engine.state import record
@@ -60,7 +60,10 @@ class Levels(NamedTuple):
         # But a dim or flat picture is not stretched until its rounding looks like change.
         steps = np.diff(values)
         step = steps[steps > 0].min(initial=np.inf)
-        span = max(span, min(128 * step, 2 * np.abs(values).max()))
+        largest = np.abs(values).max()
+        span = max(span, min(128 * step, 2 * largest))
+        if frames[0].dtype.kind in "iu" and largest > 1:  # In the dark, rounding is all there is.
+            span = max(span, 255 - 2 * largest)
         return Levels(float(max(high - span, darkest)), float(255 / span))
 
     def suit(self, other: "Levels") -> bool:
@@ -104,6 +107,30 @@ class Levels(NamedTuple):
         values = cast_like(values, np.empty(0, dtype))
         return values[0] if len(values) == 1 else np.stack(list(values), axis=-1)
 
+    def rgb_bytes(self, planes: np.ndarray) -> np.ndarray:
+        """Brightness and chroma as an 8-bit RGB frame, in one pass."""
+        lines = np.ascontiguousarray(planes, float32).reshape(3, -1)
+        pixels = _rgb_bytes(lines, float32(self.black), float32(1 / self.gain))
+        return pixels.reshape(*planes.shape[1:], 3)
+
+
+@compiled
+def _rgb_bytes(planes: np.ndarray, black: float32, step: float32) -> np.ndarray:
+    pixels = np.empty(planes.size, np.uint8)
+    brightness, warmth, greenness = planes[0], planes[1], planes[2]
+    for j in range(len(brightness)):
+        level = step * brightness[j] + black
+        warm, green = step * warmth[j], step * float32(2 / 3) * greenness[j]
+        pixels[3 * j] = _byte(level + warm - green)
+        pixels[3 * j + 1] = _byte(level + green + green)
+        pixels[3 * j + 2] = _byte(level - warm - green)
+    return pixels
+
+
+@scalar
+def _byte(value: float32) -> np.int32:
+    return np.int32(min(max(value + float32(0.5), float32(0)), float32(255)))
+
 
 @scalar
 def _opponents(r: float32, g: float32, b: float32, black: float32, gain: float32) -> _Color:
@@ -115,8 +142,8 @@ def _opponents(r: float32, g: float32, b: float32, black: float32, gain: float32
 @scalar
 def color_of(pixels: np.ndarray, row: int, column: int, black: float32, gain: float32) -> _Color:
     channels = pixels.shape[2]
-    r, g = float32(pixels[row, column, 0]), float32(pixels[row, column, channels // 2])
-    return _opponents(r, g, float32(pixels[row, column, channels - 1]), black, gain)
+    r, g = float32(pixels[row, column, 0]), float32(pixels[row, column, uint32(channels // 2)])
+    return _opponents(r, g, float32(pixels[row, column, uint32(channels - 1)]), black, gain)
 
 
 @compiled

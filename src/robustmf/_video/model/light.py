@@ -4,6 +4,7 @@ A frame's coordinates are a gain that is quadratic over the picture (six terms),
 a saturation, two tints, and then one for each learned mode.
 """
 
+from collections.abc import Iterator
 from functools import lru_cache
 
 import numpy as np
@@ -15,7 +16,9 @@ from robustmf._video.model.regression import reweighted_step
 from robustmf._video.tuning import TUNING
 
 LIGHT_TERMS = 10
-_STEPS, _SHARE = 3, TUNING.probe_share
+_STEPS, _SHARE = 2, TUNING.probe_share
+# Pixels that are lit at a time, so that they stay in the first cache.
+_RUN = 1024
 _GAINS = np.r_[0, 2 ** np.linspace(-2, 2, 33)].astype(float32)
 # The two-dimensional golden ratio, whose multiples cover a square evenly.
 _PLASTIC = 1.324717957244746
@@ -23,7 +26,10 @@ _PLASTIC = 1.324717957244746
 
 def at_probes(pictures: np.ndarray) -> np.ndarray:
     """(..., height, width) to (..., probes): a few hundred well-spread pixels."""
-    return flat(pictures).take(_probes(*pictures.shape[-2:]), axis=-1)
+    probes = _probes(*pictures.shape[-2:])
+    if pictures.flags.c_contiguous:
+        return flat(pictures).take(probes, axis=-1)
+    return np.ascontiguousarray(flat(pictures)[..., probes])  # `take` would copy them all first.
 
 
 @lru_cache(8)
@@ -42,9 +48,9 @@ class Lighting:
         height, width = basis.shape[2:]
         y, x = np.divmod(_probes(height, width), width)
         places = np.array([2 * x / width - 1, 2 * y / height - 1], float32)
-        self._design = np.empty((rank, 3, len(x)), float32)
+        self._design, probed = np.empty((rank, 3, len(x)), float32), at_probes(basis)
         for unit, out in zip(np.eye(rank, dtype=float32), self._design, strict=True):
-            _light(out, unit, at_probes(basis), *places)
+            _light(out, unit, probed, places)
         picture = self._design[0]
         self._precision = 1 / (at_probes(variance) + (TUNING.light_slack * picture[0]) ** 2)
         wide, narrow = TUNING.exposure_spread, TUNING.shading_spread
@@ -55,12 +61,24 @@ class Lighting:
         """Each frame's coordinates, unmoved by its objects."""
         return _project(at_probes(frames), self._design, self._precision, self._prior)
 
+    def probed(self, frames: np.ndarray, coordinates: np.ndarray) -> np.ndarray:
+        """The frames' residuals at the probes."""
+        return at_probes(frames) - np.tensordot(coordinates, self._design, 1)
+
     def render(self, coordinates: np.ndarray) -> np.ndarray:
-        shape = self.basis.shape[1:]
-        out = np.empty((len(coordinates), *shape), float32)
-        for each, frame in zip(coordinates, flat(out), strict=True):
-            _light(frame, each, flat(self.basis), *_places(*shape[1:]))
+        """One frame's background."""
+        out = np.empty(self.basis.shape[1:], float32)
+        _light(out.reshape(3, -1), coordinates, flat(self.basis), _places(*out.shape[1:]))
         return out
+
+    def residuals(
+        self, frames: np.ndarray, coordinates: np.ndarray | None = None
+    ) -> Iterator[np.ndarray]:
+        """Each frame less its background. One at a time, they stay in the cache."""
+        coordinates = self.project(frames) if coordinates is None else coordinates
+        for frame, own in zip(frames, coordinates, strict=True):
+            expected = self.render(own)
+            yield np.subtract(frame, expected, out=expected)
 
 
 @lru_cache(4)
@@ -70,22 +88,22 @@ def _places(height: int, width: int) -> np.ndarray:
 
 
 @compiled
-def _light(
-    out: np.ndarray, coordinates: np.ndarray, basis: np.ndarray, x: np.ndarray, y: np.ndarray
-) -> None:
-    c, brightness = coordinates, basis[0, 0]
+def _light(out: np.ndarray, c: np.ndarray, basis: np.ndarray, places: np.ndarray) -> None:
     c0, c1, c2, c3, c4, c5 = c[0], c[1], c[2], c[3], c[4], c[5]
-    for plane in range(3):
-        own, target = basis[0, plane], out[plane]
-        black, gain = (c[6], c0) if plane == 0 else (float32(0), c0 + c[7])
-        tint = float32(0) if plane == 0 else c[7 + plane]
+    gains = np.empty(_RUN, float32)
+    for at in range(0, out.shape[1], _RUN):
+        x, y, brightness = places[0, at : at + _RUN], places[1, at:], basis[0, 0, at:]
         for j in range(len(x)):
-            uneven = (c1 + c3 * x[j] + c4 * y[j]) * x[j] + (c2 + c5 * y[j]) * y[j]
-            target[j] = (gain + uneven) * own[j] + tint * brightness[j] + black
-        for mode in range(1, len(basis)):
-            amount, pattern = c[LIGHT_TERMS - 1 + mode], basis[mode, plane]
+            gains[j] = c0 + (c1 + c3 * x[j] + c4 * y[j]) * x[j] + (c2 + c5 * y[j]) * y[j]
+        for plane in range(3):
+            own, target, zero = basis[0, plane, at:], out[plane, at:], float32(0)
+            black, saturation, tint = (zero, c[7], c[7 + plane]) if plane else (c[6], zero, zero)
             for j in range(len(x)):
-                target[j] += amount * pattern[j]
+                target[j] = (gains[j] + saturation) * own[j] + tint * brightness[j] + black
+            for mode in range(1, len(basis)):
+                amount, pattern = c[LIGHT_TERMS - 1 + mode], basis[mode, plane, at:]
+                for j in range(len(x)):
+                    target[j] += amount * pattern[j]
 
 
 @compiled

@@ -72,6 +72,7 @@ def _outline(
     kinds, mask = _kinds(log_odds), np.zeros((len(rows), len(columns)), np.bool_)
     _, height, width = expected.shape
     flat, shrink = expected.ravel(), float32(width / detail.shape[2])
+    odds, colors = log_odds.ravel(), planes.reshape(3, -1)
     # The frame's first row and column in each square.
     tops, lefts = np.full(len(kinds) + 1, len(rows)), np.full(kinds.shape[1] + 1, len(columns))
     for starts, squares in ((tops, rows), (lefts, columns)):
@@ -82,23 +83,27 @@ def _outline(
         busy = np.uint8(0)
         for column in range(kinds.shape[1]):
             busy |= kinds[row, column]
+        top, bottom = uint64(tops[row]), uint64(tops[row + 1])
+        begun = 0  # where the present run of squares that are inside began
         for column in range(kinds.shape[1] if busy else 0):
-            if kinds[row, column] == _OUTSIDE:
+            kind = kinds[uint64(row), uint64(column)]
+            if kind == _OUTSIDE:
                 continue
-            top, bottom = uint64(tops[row]), uint64(tops[row + 1])
+            if kind == _INSIDE:
+                begun = begun if column and kinds[row, column - 1] == _INSIDE else column
+                if column + 1 == kinds.shape[1] or kinds[row, column + 1] != _INSIDE:
+                    for i in range(top, bottom):
+                        for j in range(uint64(lefts[begun]), uint64(lefts[column + 1])):
+                            mask[i, j] = True
+                continue
             left, right = uint64(lefts[column]), uint64(lefts[column + 1])
-            if kinds[row, column] == _INSIDE:
-                for i in range(top, bottom):
-                    for j in range(left, right):
-                        mask[i, j] = True
-                continue
             # The surest part of the object nearby gives its colour.
-            y, x, surest = row, column, log_odds[row, column]
+            best, surest = uint64(0), float32(0)
             for v in range(max(row - 1, 0), min(row + 3, len(log_odds))):
                 for u in range(max(column - 1, 0), min(column + 3, log_odds.shape[1])):
-                    if log_odds[uint64(v), uint64(u)] > surest:
-                        y, x, surest = v, u, log_odds[v, u]
-            own = planes[0, y, x], planes[1, y, x], planes[2, y, x]
+                    here = uint64(v * log_odds.shape[1] + u)
+                    best, surest = here if odds[here] > surest else best, max(odds[here], surest)
+            own = colors[0, best], colors[1, best], colors[2, best]
             a, b = _limited(log_odds[row, column]), _limited(log_odds[row, column + 1])
             c, d = _limited(log_odds[row + 1, column]), _limited(log_odds[row + 1, column + 1])
             for i in range(top, bottom):
@@ -112,7 +117,10 @@ def _outline(
                     color, gone, contrast = color_of(pixels, i, j, black, gain), ZERO, ZERO
                     for plane in range(3):
                         at = uint32((plane * height + above) * width + before)
-                        usual = bilinear(flat, at, uint32(width), past, below) + detail[plane, v, u]
+                        usual = (
+                            bilinear(flat, at, uint32(width), past, below)
+                            + detail[plane, uint64(v), uint64(u)]
+                        )
                         gone += (color[plane] - usual) ** 2
                         contrast += (own[plane] - usual) ** 2
                     lead = np.sqrt(min(gone, contrast) * contrast) - HALF * contrast

@@ -16,20 +16,28 @@ from robustmf._video.model.light import Lighting
 from robustmf._video.model.outline import outlined
 from robustmf._video.tuning import TUNING
 
+NO_PLANES, _INWARD = np.empty(0), shift(-1, -1)
+
 
 @record("video.view")
 class View(NamedTuple):
     """One frame as the model sees it."""
 
-    planes: np.ndarray  # at the working size
+    planes: np.ndarray  # at the working size, or `NO_PLANES` until they are needed
     frame: np.ndarray | None = None  # as it came, if it is at hand
     warp: np.ndarray | None = None  # from the canvas into the planes; None if the camera is still
+
+    def shrunk(self, levels: Levels) -> "View":
+        """With its planes."""
+        if self.planes.size:
+            return self
+        return self._replace(planes=levels.planes(np.asarray(self.frame)))
 
     def on(self, canvas: tuple[int, int]) -> np.ndarray:
         if self.warp is None:
             return self.planes
         # Many cameras leave a dark line around the picture, which would sweep over the canvas.
-        return warped(self.planes[:, 1:-1, 1:-1], shift(-1, -1) @ self.warp, canvas, 1 / 2)
+        return warped(self.planes[:, 1:-1, 1:-1], _INWARD @ self.warp, canvas, 1 / 2)
 
     def rebased(self, warp: np.ndarray | None) -> "View":
         """On a new canvas, into which `warp` takes the old."""
@@ -60,16 +68,21 @@ class Scene(NamedTuple):
     def judge(self, view: View) -> Judgement:
         assert view.frame is not None
         planes = view.on(self.lighting.basis.shape[2:])
-        coordinates = self.lighting.project(planes[None])
-        expected = self.lighting.render(coordinates)[0]
+        coordinates = self.lighting.project(planes[None])[0]
+        expected = self.lighting.render(coordinates)
         # In a frame that is not shrunk, a single pixel is more likely a fault than an object.
         is_shrunk = len(view.frame) > view.planes.shape[1]
         log_odds, unwarp = self.labeller.log_odds(planes, expected, is_shrunk), view.unwarp()
-        if unwarp is not None:
+        if log_odds.max() <= QUIET:
+            log_odds = np.full(view.planes.shape[1:], QUIET)
+        elif unwarp is not None:
             log_odds = known_or(warped(log_odds[None], unwarp, view.planes.shape[1:])[0], QUIET)
-        pictures = view.frame, view.planes, expected, self.detail
-        mask = outlined(log_odds, *pictures, self.levels, unwarp)
-        return Judgement(mask, log_odds, coordinates[0])
+        if log_odds.max() <= 0:
+            mask = np.zeros(self.shape[:2], bool)
+        else:
+            pictures = view.frame, view.planes, expected, self.detail
+            mask = outlined(log_odds, *pictures, self.levels, unwarp)
+        return Judgement(mask, log_odds, coordinates)
 
     def coordinates(self, view: View) -> np.ndarray:
         return self.lighting.project(on_canvas([view], self.lighting.basis.shape[2:]))[0]
@@ -77,7 +90,7 @@ class Scene(NamedTuple):
     def shadows(self, view: View, found: Judgement, darkest: float) -> np.ndarray:
         """Where the frame is no object, but is clearly dimmed, to no less than that share."""
         shape, unwarp = view.planes.shape[1:], view.unwarp()
-        expected = self.lighting.render(found.coordinates[None])[0, :1]
+        expected = self.lighting.render(found.coordinates)[:1]
         usual, noise = warped(np.r_[expected, self.labeller.deviation[:1]], unwarp, shape)
         brightest = usual - np.maximum(noise, TUNING.distinct * TUNING.light_slack * usual)
         dimmed = (view.planes[0] < brightest) & (view.planes[0] > darkest * usual)
@@ -88,12 +101,14 @@ class Scene(NamedTuple):
         unwarp = view.unwarp()
         factor = shrink_factor(*self.shape[:2])
         shape = self.shape[0] // factor, self.shape[1] // factor
-        planes = warped(self.lighting.render(coordinates[None])[0], unwarp, shape, np.inf)
+        planes = warped(self.lighting.render(coordinates), unwarp, shape, np.inf)
         if not small and shape != self.shape[:2]:
             planes = sharpened(planes, self.detail, self.shape, unwarp)
         return self.as_frame(planes)
 
     def as_frame(self, planes: np.ndarray) -> np.ndarray:
+        if self.dtype == np.uint8 and self.shape[2:]:
+            return self.levels.rgb_bytes(planes)
         return self.levels.frame(as_channels(planes, 3 if self.shape[2:] else 1), self.dtype)
 
 
@@ -111,8 +126,8 @@ def detail_of(
     detail = np.zeros(shape, np.int8) if earlier is None else earlier.copy()
     if factor == 1 or not whole:
         return detail
-    lighting, frames = background.lighting(), on_canvas(whole, canvas)
-    squares = np.square(frames - lighting.render(lighting.project(frames))).sum(axis=1)
+    residuals = background.lighting().residuals(on_canvas(whole, canvas))
+    squares = np.array([np.square(residual, out=residual).sum(axis=0) for residual in residuals])
     # Spreading an object's misfit keeps its soft edge out as well.
     misfits = known_or(smoothed(squares / background.noise.variance.sum(axis=0), 2), np.inf)
     least = misfits.min(axis=0)

@@ -13,6 +13,7 @@ from numpy import float32
 from scipy import ndimage
 
 from robustmf._engine.jit import compiled
+from robustmf._engine.math.elementary import ONE, ZERO
 from robustmf._video.model.filters import (
     enlarged,
     flat,
@@ -65,7 +66,7 @@ def likeliest_picture(frames: np.ndarray, thorough: bool) -> Steps[Candidate]:
     if thorough:
         # In a dense crowd no wide area is ever clear. And what is left of a slow object stands
         # alone against the first frame or the last.
-        order = np.broadcast_to(np.arange(count)[:, None, None], unseen.shape)
+        order = np.broadcast_to(np.arange(count, dtype=float32)[:, None, None], unseen.shape)
         for scores in (closeness + smoothed(closeness, 4), order, -order):
             yield count
             best = better_of(best, around(scores, ~unseen)[0])
@@ -76,11 +77,10 @@ def _around_best(
     frames: np.ndarray, distances: np.ndarray, scores: np.ndarray
 ) -> tuple[Candidate, np.ndarray]:
     """The mean of the frames like each cell's best; and how far each is from it, in mismatches."""
-    from_best = np.take_along_axis(distances, scores.argmax(axis=0)[None, None], 0)[0]
+    from_best = _from_best(distances, scores)
     share = max(TUNING.clear_share / 2, 1 / max(len(frames) - 1, 1))
     mismatch = np.fmax(quantile(from_best, share), _LEAST)
-    ratios = from_best / mismatch
-    picture = _weighted_mean(frames, known_or(1 / (1 + (ratios * ratios / 6) ** 3), 0))
+    picture = _mean_of_alike(frames, from_best / mismatch)
     # A flat or saturated object has less noise than the scene, which is no merit.
     mismatch = np.fmax(mismatch, quantile(mismatch.ravel(), 1 / 4))
     return Candidate(picture, enlarged(mismatch, frames.shape[2:])), from_best / mismatch
@@ -98,8 +98,8 @@ def better_of(first: Candidate, second: Candidate) -> Candidate:
             np.bincount(regions[inside], each.mismatch[inside], count + 1)
             for each in (first, second)
         )
-        blame = _blame(first.picture, second.picture, regions, count)
-        wins |= (second_sum * np.exp(TUNING.outline_odds * blame) < first_sum)[regions]
+        blame = TUNING.outline_odds * _blame(first.picture, second.picture, regions, count)
+        wins |= (second_sum * np.exp(blame) < first_sum)[regions]
     kept = np.where(differs | ~offered, first.mismatch, np.fmin(first.mismatch, second.mismatch))
     return Candidate(
         np.where(wins, second.picture, first.picture), np.where(wins, second.mismatch, kept)
@@ -114,28 +114,45 @@ def differing(first: Candidate, second: Candidate) -> np.ndarray:
 def _blame(first: np.ndarray, second: np.ndarray, regions: np.ndarray, count: int) -> np.ndarray:
     """For each region, from -1 if the step at its outline is in the first picture to 1 if it would
     be in the second, pasted in. Texture adds to neither, as it steps both ways."""
-    inside, first = regions > 0, known_or(first, np.nan_to_num(second))
+    inside, first = regions > 0, known_or(first, known_or(second, 0))
     change = np.where(inside, second - first, 0)
     edge = smoothed(inside)
-    y, x = np.nonzero((edge > 0.05) & (edge < 0.95))
-    owners = ndimage.maximum_filter(regions, 3)[y, x]
-
-    def slopes(pictures: np.ndarray) -> np.ndarray:
-        padded = np.pad(pictures, [(0, 0), (2, 2), (2, 2)], "edge")
-        down, along = padded[:, y + 4, x + 2], padded[:, y + 2, x + 4]
-        return np.array([down - padded[:, y, x + 2], along - padded[:, y + 2, x]])
-
-    step = slopes(edge[None]) * smoothed(change, 2)[:, y, x]
-    own, added = (
-        np.bincount(owners, (step * slopes(pictures)).sum(axis=(0, 1)), count + 1)
-        for pictures in (first, change)
-    )
+    own, added, length = _steps(first, change, smoothed(change, 2), edge, regions, count)
     # A region that fills the picture has little outline to go by.
-    length, area = (
-        np.bincount(labels, minlength=count + 1) for labels in (owners, regions.ravel())
-    )
+    area = np.bincount(regions[inside], minlength=count + 1)
     enclosed = np.minimum(TUNING.outline_reach * length / (area + 1), 1)
     return enclosed * np.clip((2 * own + added) / (abs(added) + 1), -1, 1)
+
+
+@compiled
+def _steps(
+    picture: np.ndarray,
+    change: np.ndarray,
+    smooth_change: np.ndarray,
+    edge: np.ndarray,
+    regions: np.ndarray,
+    count: int,
+) -> np.ndarray:
+    """Along each region's outline: how far the picture, and the change, step as a paste of the
+    change would; and its length."""
+    sums, (height, width) = np.zeros((3, count + 1)), edge.shape
+    for i in range(height):
+        above, below = max(i - 2, 0), min(i + 2, height - 1)
+        for j in range(width):
+            if not 0.05 < edge[i, j] < 0.95:
+                continue
+            left, right, region = max(j - 2, 0), min(j + 2, width - 1), 0
+            for y in range(max(i - 1, 0), min(i + 2, height)):
+                for x in range(max(j - 1, 0), min(j + 2, width)):
+                    region = max(region, regions[y, x])
+            down, along = edge[below, j] - edge[above, j], edge[i, right] - edge[i, left]
+            for kind, planes in enumerate((picture, change)):
+                for plane in range(3):
+                    inward = down * (planes[plane, below, j] - planes[plane, above, j])
+                    inward += along * (planes[plane, i, right] - planes[plane, i, left])
+                    sums[kind, region] += inward * smooth_change[plane, i, j]
+            sums[2, region] += 1
+    return sums
 
 
 def _distances(small: np.ndarray) -> np.ndarray:
@@ -146,18 +163,37 @@ def _distances(small: np.ndarray) -> np.ndarray:
     distances = np.empty((count, count, *shape), float32)
     for t in range(count):
         squares = _squared_differences(flat(small[: t + 1]), flat(small[t]))
-        cells = np.sqrt(halved(squares.reshape(t + 1, *small.shape[2:]), pooling))
-        distances[t, : t + 1] = distances[: t + 1, t] = cells
+        cells = halved(squares.reshape(t + 1, *small.shape[2:]), pooling)
+        distances[:t, t] = np.sqrt(cells, out=distances[t, : t + 1])[:t]
     return distances
 
 
 @compiled
 def _squared_differences(frames: np.ndarray, other: np.ndarray) -> np.ndarray:
-    out = np.zeros((len(frames), other.shape[1]), float32)
+    out = np.empty((len(frames), other.shape[1]), float32)
     for t in range(len(frames)):
-        for plane in range(3):
-            for j in range(other.shape[1]):
-                out[t, j] += (frames[t, plane, j] - other[plane, j]) ** 2
+        own = frames[t]
+        for j in range(other.shape[1]):
+            color = (own[1, j] - other[1, j]) ** 2 + (own[2, j] - other[2, j]) ** 2
+            out[t, j] = (own[0, j] - other[0, j]) ** 2 + color
+    return out
+
+
+@compiled
+def _from_best(distances: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """In each cell, every frame's distance from the one that scores highest."""
+    count, rows, columns = scores.shape
+    out, best = np.empty(scores.shape, float32), np.zeros((rows, columns), np.uint32)
+    for i in range(rows):
+        highest = scores[0, i].copy()
+        for t in range(1, count):
+            for j in range(columns):
+                best[i, j] = t if scores[t, i, j] > highest[j] else best[i, j]
+                highest[j] = max(scores[t, i, j], highest[j])
+    for t in range(count):
+        for i in range(rows):
+            for j in range(columns):
+                out[t, i, j] = distances[t, best[i, j], i, j]
     return out
 
 
@@ -174,25 +210,32 @@ def _closeness(distances: np.ndarray, credit: np.ndarray) -> np.ndarray:
 
 
 @compiled
-def _weighted_mean(frames: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Over time, with a weight for each frame's cell. NaN where no frame has a value."""
+def _mean_of_alike(frames: np.ndarray, ratios: np.ndarray) -> np.ndarray:
+    """Over time, where a frame's cell is within a few mismatches. NaN where none has a value."""
     count, _, height, width = frames.shape
-    out, total = np.zeros((3, height, width), float32), np.zeros(width, float32)
-    row = np.empty(width, float32)
+    _, rows, columns = ratios.shape
+    out, total = np.zeros((3, height, width), float32), np.zeros((height, width), float32)
+    cells, row = np.empty(columns, float32), np.empty(width, float32)
     cell_of = np.empty(width, np.uint32)
     for j in range(width):
-        cell_of[j] = j * weights.shape[2] // width
-    for i in range(height):
-        total[:] = 0
+        cell_of[j] = j * columns // width
+    for band in range(rows):
         for t in range(count):
-            cells = weights[t, i * weights.shape[1] // height]
+            for j in range(columns):
+                square = ratios[t, band, j] ** 2 / float32(6)
+                cells[j] = known(ONE / (ONE + square * square * square))
             for j in range(width):
-                row[j] = cells[cell_of[j]] if frames[t, 0, i, j] == frames[t, 0, i, j] else 0
-                total[j] += row[j]
-            for plane in range(3):
+                row[j] = cells[cell_of[j]]
+            for i in range(
+                (band * height + rows - 1) // rows, ((band + 1) * height + rows - 1) // rows
+            ):
                 for j in range(width):
-                    out[plane, i, j] += row[j] * known(frames[t, plane, i, j])
-        for plane in range(3):
+                    total[i, j] += row[j] if frames[t, 0, i, j] == frames[t, 0, i, j] else ZERO
+                for plane in range(3):
+                    for j in range(width):
+                        out[plane, i, j] += row[j] * known(frames[t, plane, i, j])
+    for plane in range(3):
+        for i in range(height):
             for j in range(width):
-                out[plane, i, j] /= total[j]
+                out[plane, i, j] /= total[i, j]
     return out
