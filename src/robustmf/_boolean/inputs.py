@@ -8,7 +8,7 @@ from scipy import sparse
 
 from robustmf._boolean.annotated import choose_matrix, is_anndata
 from robustmf._boolean.cells import Cells
-from robustmf._engine.validation import is_polars, real_matrix, validated
+from robustmf._engine.validation import real_matrix, validated, without_polars
 
 
 def binary_cells(model: Any, X: Any, reset: bool) -> tuple[Cells, list[np.ndarray | None]]:
@@ -16,8 +16,7 @@ def binary_cells(model: Any, X: Any, reset: bool) -> tuple[Cells, list[np.ndarra
 
     Also returns the names of the rows and of the columns, as text, if X has them.
     """
-    if is_polars(X):
-        X = X.lazy().collect().to_pandas()
+    X = without_polars(X)
     axes = X.axes if isinstance(X, pd.DataFrame) else None
     if is_anndata(X):
         matrix, columns = choose_matrix(X, model.layer, "layer={!r}")

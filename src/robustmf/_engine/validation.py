@@ -22,8 +22,7 @@ def real_matrix(model: Any, X: Any, reset: bool) -> Any:
     For the models that can work on them, a Dask array stays lazy and one on the GPU stays there.
     """
     device = getattr(model, "device", None)
-    if is_polars(X):
-        X = X.lazy().collect().to_pandas()
+    X = without_polars(X)
     if is_lazy(X) and device == "cuda":
         raise ValueError("a Dask array is worked on by the workers' CPUs; use device='cpu'")
     if is_lazy(X) and hasattr(model, "_distributable"):
@@ -45,6 +44,11 @@ def real_matrix(model: Any, X: Any, reset: bool) -> Any:
             X = _numeric_frame(pd.DataFrame(X)).to_numpy()
     # Integers stay as they are: the tiles convert them a block at a time.
     return validated(model, X, reset)
+
+
+def without_polars(X: Any) -> Any:
+    """A Polars frame, lazy or not, as a pandas one; anything else as it is."""
+    return X.lazy().collect().to_pandas() if is_polars(X) else X
 
 
 def is_polars(X: Any) -> bool:

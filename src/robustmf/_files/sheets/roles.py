@@ -171,11 +171,17 @@ def runs_in_time(block: Block, column: int) -> bool:
         return any(_is_in_order(each.dropna().astype("int64").to_numpy()) for each in readings)
 
 
+def _steps(values: np.ndarray) -> tuple[int, int, int]:
+    """How many steps go the rarer way and the commoner way, and how many there are, ties too."""
+    steps = np.diff(values[np.isfinite(values)])
+    against, along = sorted([(steps > 0).sum(), (steps < 0).sum()])
+    return against, along, len(steps)
+
+
 def _is_in_order(times: np.ndarray) -> bool:
     """A date may stand for a day's readings, and a time of day may start again."""
-    steps = np.diff(times[np.isfinite(times)])
-    against, along = sorted([(steps > 0).sum(), (steps < 0).sum()])
-    return bool(along >= max(20, len(steps) / 5) and against <= 0.05 * along)
+    against, along, count = _steps(times)
+    return bool(along >= max(20, count / 5) and against <= 0.05 * along)
 
 
 def _words(name: str) -> str:
@@ -185,9 +191,8 @@ def _words(name: str) -> str:
 
 def _runs_like_a_clock(values: np.ndarray) -> bool:
     """Whether values go one way nearly always, allowing for a fresh start with each run or day."""
-    steps = np.diff(values[np.isfinite(values)])
-    against, along = sorted([(steps > 0).sum(), (steps < 0).sum()])
-    return bool(along and against <= 0.1 * len(steps))
+    against, along, count = _steps(values)
+    return bool(along and against <= 0.1 * count)
 
 
 def _is_code(cells: pa.Array) -> bool:
