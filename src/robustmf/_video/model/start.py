@@ -112,46 +112,36 @@ def differing(first: Candidate, second: Candidate) -> np.ndarray:
 
 
 def _blame(first: np.ndarray, second: np.ndarray, regions: np.ndarray, count: int) -> np.ndarray:
-    """For each region, from -1 if the step at its outline is in the first picture to 1 if it would
-    be in the second, pasted in. Texture adds to neither, as it steps both ways."""
-    inside, first = regions > 0, known_or(first, known_or(second, 0))
-    change = np.where(inside, second - first, 0)
-    edge = smoothed(inside)
-    own, added, length = _steps(first, change, smoothed(change, 2), edge, regions, count)
+    """For each region, from -1 if its outline is an edge in the first picture to 1 if in the second."""
+    first = known_or(first, known_or(second, 0))
+    rim = np.where(smoothed(regions == 0, 2) > 0, regions, 0)
+    votes, weights = _rim_votes(first, known_or(second, first), rim, count)
     # A region that fills the picture has little outline to go by.
-    area = np.bincount(regions[inside], minlength=count + 1)
-    enclosed = np.minimum(TUNING.outline_reach * length / (area + 1), 1)
-    return enclosed * np.clip((2 * own + added) / (abs(added) + 1), -1, 1)
+    length, area = (np.bincount(each.ravel(), minlength=count + 1) for each in (rim, regions))
+    return np.minimum(TUNING.outline_reach * length / (area + 1), 1) * votes / (weights + 1)
 
 
 @compiled
-def _steps(
-    picture: np.ndarray,
-    change: np.ndarray,
-    smooth_change: np.ndarray,
-    edge: np.ndarray,
-    regions: np.ndarray,
-    count: int,
-) -> np.ndarray:
-    """Along each region's outline: how far the picture, and the change, step as a paste of the
-    change would; and its length."""
-    sums, (height, width) = np.zeros((3, count + 1)), edge.shape
+def _rim_votes(first: np.ndarray, second: np.ndarray, rim: np.ndarray, count: int) -> np.ndarray:
+    """Each pixel of a rim votes for the steeper picture, as strongly as their slopes differ.
+
+    Where an object meets something of its own colour it hides an edge, and the vote goes against
+    the true scene. With squared weights, one such edge would outvote the rest.
+    """
+    sums, (height, width) = np.zeros((2, count + 1)), rim.shape
     for i in range(height):
-        above, below = max(i - 2, 0), min(i + 2, height - 1)
+        above, below = max(i - 1, 0), min(i + 1, height - 1)
         for j in range(width):
-            if not 0.05 < edge[i, j] < 0.95:
+            if not rim[i, j]:
                 continue
-            left, right, region = max(j - 2, 0), min(j + 2, width - 1), 0
-            for y in range(max(i - 1, 0), min(i + 2, height)):
-                for x in range(max(j - 1, 0), min(j + 2, width)):
-                    region = max(region, regions[y, x])
-            down, along = edge[below, j] - edge[above, j], edge[i, right] - edge[i, left]
-            for kind, planes in enumerate((picture, change)):
-                for plane in range(3):
-                    inward = down * (planes[plane, below, j] - planes[plane, above, j])
-                    inward += along * (planes[plane, i, right] - planes[plane, i, left])
-                    sums[kind, region] += inward * smooth_change[plane, i, j]
-            sums[2, region] += 1
+            left, right, lead, apart = max(j - 1, 0), min(j + 1, width - 1), 0.0, 1e-3
+            for plane in range(3):
+                for y, x, v, u in ((above, j, below, j), (i, left, i, right)):
+                    own = first[plane, y, x] - first[plane, v, u]
+                    other = second[plane, y, x] - second[plane, v, u]
+                    lead, apart = lead + other**2 - own**2, apart + (other - own) ** 2
+            sums[0, rim[i, j]] += np.sqrt(apart) * min(max(lead / apart, -1), 1)
+            sums[1, rim[i, j]] += np.sqrt(apart)
     return sums
 
 
