@@ -9,6 +9,7 @@ import numpy as np
 from numpy import float32, uint32
 
 from robustmf._engine.jit import compiled
+from robustmf._video.camera.correlation import Correlator
 from robustmf._video.camera.warps import between, bilinear, moved, shift
 from robustmf._video.model.filters import enlarged, halved, known, smoothed
 from robustmf._video.model.regression import reweighted_step
@@ -46,20 +47,30 @@ class KeyFrame:
         """The warp from this picture into a frame. It searches less if its support is `usual`."""
         picture, start = self._finest(brightness), self._to_unit @ guess @ self._from_unit
         best = Location(*_align(picture, start, *self._fine, 2))
-        if best.support < 0.9 * usual or abs(best.warp - start).max() * self._fine.scale > 0.3:
-            pyramid = _pyramid(picture)
-            best = max(best, self._descend(pyramid, start), key=_support)
-            if best.support < 0.7 * usual:
-                jolted = _searched(pyramid[-1], start, *self._levels[-1])
-                other = self._descend(pyramid, jolted)
-                best = other if other.support > best.support + 0.1 else best
+        enough = TUNING.steady_support * usual
+        if best.support < enough or abs(best.warp - start).max() * self._fine.scale > 0.3:
+            best = max(best, self._descend(_pyramid(picture), start), key=_support)
+        if best.support < enough:
+            # A plain shift also undoes a warp that an object has bent.
+            for x, y in self._correlator.shifts(picture) / self._fine.scale:
+                other = Location(*_align(picture, shift(x, y), *self._fine, _STEPS))
+                best = other if other.support > best.support + TUNING.clear_lead else best
         warp = self._from_unit @ best.warp @ self._to_unit
         return Location(warp / warp[2, 2], best.support)
+
+    def supports(self, brightness: np.ndarray, *warps: np.ndarray) -> list[float]:
+        picture = self._finest(brightness)
+        starts = (self._to_unit @ warp @ self._from_unit for warp in warps)
+        return [_align(picture, start, *self._fine, 0)[1] for start in starts]
 
     def _descend(self, pyramid: list[np.ndarray], warp: np.ndarray) -> Location:
         for picture, level in zip(pyramid[::-1], self._levels[::-1], strict=True):
             warp, support = _align(picture, warp, *level, _STEPS)
         return Location(warp, support)
+
+    @cached_property
+    def _correlator(self) -> Correlator:
+        return Correlator(self._picture)
 
     @staticmethod
     def _finest(brightness: np.ndarray) -> np.ndarray:
@@ -173,35 +184,6 @@ def _align(
     for j in range(len(values)):
         x, y, u, v = design[0, 0, j], design[1, 0, j], slopes[0, j], slopes[1, j]
         weight = precision[j] * (x * x + y * y)
-        texture += weight
+        texture += weight / 2 if np.isnan(u + v) else weight  # Out of view is not all lost.
         matched += weight * known(2 * (x * u + y * v) / (x * x + y * y + u * u + v * v))
     return warp, matched / texture
-
-
-@compiled
-def _searched(
-    picture: np.ndarray,
-    start: np.ndarray,
-    points: np.ndarray,
-    values: np.ndarray,
-    design: np.ndarray,
-    precision: np.ndarray,
-    prior: np.ndarray,
-    scale: float,
-    centre: np.ndarray,
-) -> np.ndarray:
-    """The start, after the whole shift of up to a fifth of the picture that matches most points."""
-    reach, best, most = max(picture.shape) // 5, start.copy(), -1.0
-    for dy in range(-reach, reach + 1):
-        for dx in range(-reach, reach + 1):
-            warp = start.copy()
-            for column in range(3):
-                warp[0, column] += dx / scale * start[2, column]
-                warp[1, column] += dy / scale * start[2, column]
-            changes, votes = _changes(picture, warp, points, values, scale, centre), 0.0
-            for j in range(len(values)):
-                vote = 1 / (64 + precision[j] * changes[0, j] ** 2)
-                votes += vote if vote == vote else 0
-            if votes > most:
-                best, most = warp, votes
-    return best

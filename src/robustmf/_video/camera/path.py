@@ -4,95 +4,19 @@ A tracker also follows leaves, waves and large objects, so a path is believed on
 frames that are some time apart match better, block by block.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
+from robustmf._video.camera.atlas import Pictures, followed
 from robustmf._video.camera.key_frame import SMALLEST_SIDE, KeyFrame
 from robustmf._video.camera.warps import displacement, warped
-from robustmf._video.model.filters import Shape, gradient_energy, halved, known_or, smoothed
+from robustmf._video.model.filters import halved, known_or, smoothed
 from robustmf._video.tuning import TUNING
 
 _BLOCKS, _PAIRS, _DOTS = 8, 8, 16
 # The width of the filters' edge effects, and of the black border that many cameras leave.
 _BORDER = 5
-_STILL = np.eye(3)
-# Brightness by index. While the camera stands still, most are never asked for.
-Pictures = Callable[[int], np.ndarray]
-
-
-class _Key:
-    """A key frame, and where it was last found."""
-
-    def __init__(
-        self, picture: np.ndarray, from_first: np.ndarray, trust: np.ndarray | None
-    ) -> None:
-        self.frame, self.from_first, self.support = KeyFrame(picture, trust), from_first, 1.0
-        self._to_first = np.linalg.inv(from_first)
-        self._shape, self.far = picture.shape, False
-
-    def locate(
-        self, brightness: np.ndarray, guess: np.ndarray, firmly: bool = False
-    ) -> np.ndarray | None:
-        warp, support = self.frame.locate(brightness, guess @ self._to_first, self.support)
-        self.support = support
-        distance = displacement(warp, self._shape) / max(self._shape)
-        self.far = distance > TUNING.key_distance
-        found = support > (TUNING.firm_support if self.far or firmly else TUNING.least_support)
-        found &= distance < 1 / 2
-        return warp @ self.from_first if found else None
-
-
-def _followed(picture: Pictures, calm: np.ndarray) -> np.ndarray:
-    """The warp from the first picture into each, chained through key frames.
-
-    If a key is lost and comes back where it was, something hid it, and the gap is interpolated.
-    If not, the view has moved on fast, and a new key takes over.
-    """
-    warps, shape, stride = [np.eye(3)], picture(0).shape, TUNING.still_stride
-    key, trust, chained_until, last = _Key(picture(0), warps[0], None), None, 0, len(calm)
-    while (time := len(warps)) <= last:
-        may_skip = time > stride and calm[time - 1 : time - 1 + stride].all()
-        if may_skip and _is_slight(np.array(warps[-1 - stride :]), warps[-1], shape):
-            skipped = min(stride - 1, last - time)
-            warp = key.locate(picture(time + skipped), warps[-1])
-            if warp is not None and not key.far and _is_slight(warps[-1], warp, shape):
-                warps[-1:] = np.linspace(warps[-1], warp / warp[2, 2], skipped + 2)
-                continue
-        # A pan goes on, and a shake does not: half of the last step suits both.
-        guess, frame = (3 * warps[-1] - warps[max(time - 2, 0)]) / 2, picture(time)
-        warp = key.locate(frame, guess)
-        if warp is None and time >= chained_until:
-            ahead = map(picture, range(time + 1, last + 1)[: TUNING.longest_gap])
-            returns = enumerate((key.locate(later, warps[-1], firmly=True) for later in ahead), 2)
-            if back := next(((gap, found) for gap, found in returns if found is not None), None):
-                warps[-1:] = np.linspace(warps[-1], back[1], back[0] + 1)
-                continue
-            chained_until = time + TUNING.longest_gap
-        if warp is None or key.far:
-            if warp is None:
-                warp = _Key(picture(time - 1), warps[-1], trust).locate(frame, guess)
-            warp = warps[-1] if warp is None else warp
-            trust = _trust(picture(time - 1), frame, warps[-1] @ np.linalg.inv(warp), trust)
-            key = _Key(frame, warp, trust)
-        warps.append(warp / warp[2, 2])
-    return np.array(warps)
-
-
-def _is_slight(before: np.ndarray, after: np.ndarray, shape: Shape) -> bool:
-    return bool(displacement(after - before + _STILL, shape).max() < TUNING.least_move / 2)
-
-
-def _trust(
-    previous: np.ndarray, frame: np.ndarray, back: np.ndarray, before: np.ndarray | None
-) -> np.ndarray:
-    """Low where the frame did not move with the rest. A followed object stays there in the next."""
-    frame, earlier = smoothed(np.array([frame, warped(previous[None], back, frame.shape)[0]]))
-    change, texture = smoothed(
-        halved(np.array([(frame - earlier) ** 2, gradient_energy(frame)]), 2)
-    )
-    trust = known_or(1 / (1 + change / (texture + TUNING.least_noise**2)) ** 2, 1 / 2)
-    return trust if before is None else (trust + before) / 2
 
 
 def calm_frames(frames: Sequence[np.ndarray]) -> np.ndarray:
@@ -113,7 +37,7 @@ def camera_path(first: np.ndarray, frame: Pictures, calm: np.ndarray) -> np.ndar
     def picture(time: int) -> np.ndarray:
         return frame(time - 1) if time else first
 
-    warps, verdicts = _followed(picture, calm), []
+    warps, verdicts = followed(picture, calm), []
     moves = displacement(warps, shape)
     times = np.flatnonzero(moves > TUNING.least_move)
     if len(times) < len(calm) / 2 and moves.max() < _BORDER / 4:
@@ -159,7 +83,11 @@ def verdict(first: np.ndarray, second: np.ndarray, warp: np.ndarray) -> int:
         np.mean((a < TUNING.block_match) & (a < b / 2))
         for a, b in ((aligned, still), (still, aligned))
     )
-    return 0 if max(better, worse) < TUNING.least_blocks else 1 if better > worse else -1
+    if max(better, worse) >= TUNING.least_blocks:
+        return 1 if better > worse else -1
+    # Where blur or noise spoils the fine texture, most edges may still line up.
+    moved, fixed = KeyFrame(first).supports(second, warp, np.eye(3))
+    return int(moved > max(TUNING.firm_support, fixed + TUNING.least_support / 2))
 
 
 def block_misfits(first: np.ndarray, second: np.ndarray) -> np.ndarray:

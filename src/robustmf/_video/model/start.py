@@ -112,7 +112,7 @@ def differing(first: Candidate, second: Candidate) -> np.ndarray:
 
 
 def _blame(first: np.ndarray, second: np.ndarray, regions: np.ndarray, count: int) -> np.ndarray:
-    """For each region, from -1 if its outline is an edge in the first picture to 1 if in the second."""
+    """For each region: -1 if its outline is an edge in the first picture, 1 if in the second."""
     first = known_or(first, known_or(second, 0))
     rim = np.where(smoothed(regions == 0, 2) > 0, regions, 0)
     votes, weights = _rim_votes(first, known_or(second, first), rim, count)

@@ -1,0 +1,143 @@
+"""Following the camera through key frames.
+
+Every link in a chain of key frames adds its error. So they are kept, and a frame is located against
+the oldest that is near: a camera that shakes or comes back does not drift.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from robustmf._video.camera.key_frame import KeyFrame
+from robustmf._video.camera.warps import displacement, warped
+from robustmf._video.model.filters import Shape, gradient_energy, halved, known_or, smoothed
+from robustmf._video.tuning import TUNING
+
+# Brightness by index. While the camera stands still, most are never asked for.
+Pictures = Callable[[int], np.ndarray]
+_STILL = np.eye(3)
+
+
+class _Key:
+    """A key frame, and how it fared when it was last looked for."""
+
+    def __init__(
+        self, picture: np.ndarray, from_first: np.ndarray, trust: np.ndarray | None
+    ) -> None:
+        self._frame, self._shape = KeyFrame(picture, trust), picture.shape
+        self._from_first, self._to_first = from_first, np.linalg.inv(from_first)
+        self._support = 1.0
+
+    def is_near(self, warp: np.ndarray) -> bool:
+        return _is_near(warp @ self._to_first, _STILL, self._shape)
+
+    def locate(
+        self, brightness: np.ndarray, guess: np.ndarray, firmly: bool = False
+    ) -> np.ndarray | None:
+        start = guess @ self._to_first
+        warp, self._support = self._frame.locate(brightness, start, self._support)
+        if not _is_near(warp, _STILL, self._shape):  # It may become a key, so make sure.
+            warp, self._support = self._frame.locate(brightness, warp, np.inf)
+        firmly |= not _is_near(warp, start, self._shape)
+        found = self._support > (TUNING.firm_support if firmly else TUNING.least_support)
+        found &= displacement(warp, self._shape) < max(self._shape) / 2
+        return _scaled(warp @ self._from_first) if found else None
+
+
+class _Loss(NamedTuple):
+    """A key that could not be found where it should have been."""
+
+    key: _Key
+    time: int
+    was_still: bool
+    keys: list[_Key]  # as they were
+
+
+class _Atlas:
+    def __init__(self, picture: Pictures, calm: np.ndarray) -> None:
+        self._picture, self._calm, self._shape = picture, calm, picture(0).shape
+        self._keys, self._trust = [_Key(picture(0), _STILL, None)], None
+        self._loss: _Loss | None = None
+        self.warps = [_STILL]
+
+    def advance(self) -> None:
+        """Add the warp into the next picture, or into the next few."""
+        time, latest = len(self.warps), self.warps[-1]
+        key = next((key for key in self._keys if key.is_near(latest)), self._keys[-1])
+        stir = self._apart(np.array(self.warps[-1 - TUNING.still_stride :]), latest)
+        is_slight = time > TUNING.still_stride and stir < TUNING.least_move / 2
+        if is_slight and not self._loss and self._skip(key):
+            return
+        # A pan goes on, and a shake does not: half of the last step suits both.
+        guess, frame = (3 * latest - self.warps[max(time - 2, 0)]) / 2, self._picture(time)
+        if is_lost := (warp := key.locate(frame, guess)) is None:
+            self._loss = self._loss or _Loss(key, time, stir < 2 * TUNING.least_move, self._keys)
+            self._keys = [other for other in self._keys if other is not key]
+            warp = _Key(self._picture(time - 1), latest, self._trust).locate(frame, guess)
+        self.warps.append(warp := latest if warp is None else warp)
+        if is_lost or not any(key.is_near(warp) for key in self._keys):
+            back = latest @ np.linalg.inv(warp)
+            self._trust = _trust(self._picture(time - 1), frame, back, self._trust)
+            self._keys = [*self._keys, _Key(frame, warp, self._trust)]
+        if self._loss and self._loss.time < time:
+            self._recover(self._loss)
+
+    def _skip(self, key: _Key) -> bool:
+        """Over calm frames, if the camera still stands after them."""
+        time, latest = len(self.warps), self.warps[-1]
+        ahead = self._calm[time - 1 : time - 1 + TUNING.still_stride]
+        warp = key.locate(self._picture(time + len(ahead) - 1), latest) if ahead.all() else None
+        if warp is None or self._apart(warp, latest) >= TUNING.least_move / 2:
+            return False
+        self.warps[-1:] = np.linspace(latest, warp, len(ahead) + 1)
+        return True
+
+    def _recover(self, loss: _Loss) -> None:
+        """If the key is back, the path since its loss must end there.
+
+        A path that ends far off, or that set out from rest, followed whatever hid the key.
+        """
+        time, gap = len(self.warps) - 1, np.array(self.warps[loss.time - 1 :])
+        warp = loss.key.locate(self._picture(time), gap[0], firmly=loss.was_still)
+        if warp is not None:
+            if loss.was_still or not _is_near(warp, gap[-1], self._shape):
+                self.warps[loss.time - 1 :] = np.linspace(gap[0], warp, len(gap))
+            else:
+                errors = np.linspace(_STILL, np.linalg.inv(gap[-1]) @ warp, len(gap))
+                self.warps[loss.time - 1 :] = _scaled(gap @ errors)
+            self._keys = loss.keys
+        if warp is not None or len(gap) > TUNING.longest_gap:
+            self._loss = None
+
+    def _apart(self, warps: np.ndarray, other: np.ndarray) -> float:
+        return displacement(warps - other + _STILL, self._shape).max()
+
+
+def followed(picture: Pictures, calm: np.ndarray) -> np.ndarray:
+    """The warp from the first picture into each. `calm` has a value for all but the first."""
+    atlas = _Atlas(picture, calm)
+    while len(atlas.warps) <= len(calm):
+        atlas.advance()
+    return np.array(atlas.warps)
+
+
+def _scaled(warps: np.ndarray) -> np.ndarray:
+    """To end in one, so that they can be subtracted and interpolated."""
+    return warps / warps[..., 2:, 2:]
+
+
+def _is_near(warp: np.ndarray, other: np.ndarray, shape: Shape) -> bool:
+    return displacement(warp - other + _STILL, shape) <= TUNING.key_distance * max(shape)
+
+
+def _trust(
+    previous: np.ndarray, frame: np.ndarray, back: np.ndarray, before: np.ndarray | None
+) -> np.ndarray:
+    """Low where the frame did not move with the rest. A followed object stays there in the next."""
+    frame, earlier = smoothed(np.array([frame, warped(previous[None], back, frame.shape)[0]]))
+    change, texture = smoothed(
+        halved(np.array([(frame - earlier) ** 2, gradient_energy(frame)]), 2)
+    )
+    trust = known_or(1 / (1 + change / (texture + TUNING.least_noise**2)) ** 2, 1 / 2)
+    return trust if before is None else (trust + before) / 2
