@@ -32,25 +32,25 @@ class _Key:
     def is_near(self, warp: np.ndarray) -> bool:
         return _is_near(warp @ self._to_first, _STILL, self._shape)
 
-    def locate(
-        self, brightness: np.ndarray, guess: np.ndarray, firmly: bool = False
-    ) -> np.ndarray | None:
+    def locate(self, brightness: np.ndarray, guess: np.ndarray) -> np.ndarray | None:
         start = guess @ self._to_first
-        warp, self._support = self._frame.locate(brightness, start, self._support)
-        if not _is_near(warp, _STILL, self._shape):  # It may become a key, so make sure.
-            warp, self._support = self._frame.locate(brightness, warp, np.inf)
-        firmly |= not _is_near(warp, start, self._shape)
-        found = self._support > (TUNING.firm_support if firmly else TUNING.least_support)
+        # A far frame will be the next key, so it is worth a search.
+        usual = self._support if _is_near(start, _STILL, self._shape) else np.inf
+        warp, self._support = self._frame.locate(brightness, start, usual)
+        jumped = not _is_near(warp, start, self._shape)
+        found = self._support > (TUNING.firm_support if jumped else TUNING.least_support)
         found &= displacement(warp, self._shape) < max(self._shape) / 2
         return _scaled(warp @ self._from_first) if found else None
 
+    def is_at(self, brightness: np.ndarray, warp: np.ndarray) -> bool:
+        return self._frame.supports(brightness, warp @ self._to_first)[0] > TUNING.firm_support
+
 
 class _Loss(NamedTuple):
-    """A key that could not be found where it should have been."""
+    """A key that a moving camera could not find where it should have been."""
 
     key: _Key
     time: int
-    was_still: bool
     keys: list[_Key]  # as they were
 
 
@@ -72,7 +72,9 @@ class _Atlas:
         # A pan goes on, and a shake does not: half of the last step suits both.
         guess, frame = (3 * latest - self.warps[max(time - 2, 0)]) / 2, self._picture(time)
         if is_lost := (warp := key.locate(frame, guess)) is None:
-            self._loss = self._loss or _Loss(key, time, stir < 2 * TUNING.least_move, self._keys)
+            if stir < 2 * TUNING.least_move and not self._loss and self._wait_for(key):
+                return
+            self._loss = self._loss or _Loss(key, time, self._keys)
             self._keys = [other for other in self._keys if other is not key]
             warp = _Key(self._picture(time - 1), latest, self._trust).locate(frame, guess)
         self.warps.append(warp := latest if warp is None else warp)
@@ -93,19 +95,24 @@ class _Atlas:
         self.warps[-1:] = np.linspace(latest, warp, len(ahead) + 1)
         return True
 
-    def _recover(self, loss: _Loss) -> None:
-        """If the key is back, the path since its loss must end there.
+    def _wait_for(self, key: _Key) -> bool:
+        """If a standing camera's key comes back where it was, something hid it meanwhile."""
+        time, latest = len(self.warps), self.warps[-1]
+        for later in range(time + 1, len(self._calm) + 1)[: TUNING.longest_gap]:
+            if key.is_at(self._picture(later), latest):
+                self.warps += [latest] * (later + 1 - time)
+                return True
+        return False
 
-        A path that ends far off, or that set out from rest, followed whatever hid the key.
-        """
+    def _recover(self, loss: _Loss) -> None:
+        """If the key is back, the path since its loss must end there."""
         time, gap = len(self.warps) - 1, np.array(self.warps[loss.time - 1 :])
-        warp = loss.key.locate(self._picture(time), gap[0], firmly=loss.was_still)
-        if warp is not None:
-            if loss.was_still or not _is_near(warp, gap[-1], self._shape):
-                self.warps[loss.time - 1 :] = np.linspace(gap[0], warp, len(gap))
-            else:
+        if (warp := loss.key.locate(self._picture(time), gap[0])) is not None:
+            if _is_near(warp, gap[-1], self._shape):
                 errors = np.linspace(_STILL, np.linalg.inv(gap[-1]) @ warp, len(gap))
                 self.warps[loss.time - 1 :] = _scaled(gap @ errors)
+            else:  # It followed whatever hid the key.
+                self.warps[loss.time - 1 :] = np.linspace(gap[0], warp, len(gap))
             self._keys = loss.keys
         if warp is not None or len(gap) > TUNING.longest_gap:
             self._loss = None
