@@ -30,6 +30,7 @@ from robustmf._files.frames.source import DEFAULT_RATE
 from robustmf._files.images import resized
 from robustmf._files.overlap import write_behind
 from robustmf._video.files.writers import browser_video, mask_video
+from robustmf._video.runs import Runs
 
 AGAIN = sys.executable, __file__, "--child"
 
@@ -54,11 +55,15 @@ def generate(path, height, width, count):
             write(resized(frame, (height, width)), float(index / DEFAULT_RATE))
 
 
+def coded(write, mask, seconds):
+    write(Runs.of(mask), seconds)
+
+
 def mog2(path, output):
     import cv2
 
     source, subtractor = open_frames(path), cv2.createBackgroundSubtractorMOG2()
-    with mask_video(output, source.rate) as video, write_behind(video, 16) as write:
+    with mask_video(output, source.rate) as video, write_behind(partial(coded, video), 16) as write:
         for frame in source.read():
             write(np.equal(subtractor.apply(frame.pixels), 255), frame.time)
 

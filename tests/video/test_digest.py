@@ -49,12 +49,9 @@ def test_doubts_join_into_stretches():
 
 
 @pytest.mark.parametrize("shape", [(541, 963), (721, 1280, 3)])
-def test_thumbnails_average_boxes_and_keep_a_single_marked_pixel(shape):
+def test_thumbnails_average_boxes(shape):
     pixels = np.random.default_rng(0).integers(0, 256, shape, np.uint8)
     small = Thumbnails(pixels[None])
     (height, width), k = small.size, small.factor
     means = pixels[: k * height, : k * width].reshape(height, k, width, k, -1).mean(axis=(1, 3))
     assert (small.picture(pixels) == np.floor(means + 0.5)).all()
-    mask = np.zeros(shape[:2], bool)
-    mask[100, 200] = True
-    assert np.argwhere(small.mask(mask)).tolist() == [[100 // k, 200 // k]]

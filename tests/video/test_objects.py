@@ -5,6 +5,7 @@ from scipy import ndimage
 
 from robustmf._video.objects.blobs import find_blobs
 from robustmf._video.objects.tables import find_objects, track_table
+from robustmf._video.runs import Runs
 
 
 def walk(masks, top, left, speed, size=(20, 12), frames=slice(None)):
@@ -29,7 +30,7 @@ def test_blobs_are_those_of_scipys_labelling(shape, share):
             y, x = np.nonzero(labels == label)
             box = across.start, down.start, across.stop, down.stop
             expected.append((frame, *box, x.mean(), y.mean(), len(x)))
-    np.testing.assert_allclose(find_blobs(masks).tolist(), expected, rtol=1e-6)
+    np.testing.assert_allclose(find_blobs([*map(Runs.of, masks)]).tolist(), expected, rtol=1e-6)
 
 
 @pytest.mark.parametrize(("rough", "bar"), [(False, 0.95), (True, 0.9)])

@@ -8,6 +8,7 @@ from video_files import decode
 
 from robustmf._files.overlap import write_behind
 from robustmf._video.files.writers import browser_video, lossless_video, mask_video
+from robustmf._video.runs import Runs
 
 TIMES = [2.0, 2.04, 2.5, 2.52, 4.0]
 
@@ -43,7 +44,9 @@ def test_masks_are_0_and_255_under_any_name(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     masks = np.random.default_rng(0).random((5, 17, 23)) < 0.5
     masks[[0, 2, 4]] = False
-    path = write_all(mask_video, tmp_path.joinpath("12:30 %d.mkv").relative_to(tmp_path), masks)
+    path = write_all(
+        mask_video, tmp_path.joinpath("12:30 %d.mkv").relative_to(tmp_path), [*map(Runs.of, masks)]
+    )
     found, times = decode(path.absolute())
     np.testing.assert_array_equal(found, masks * 255)
     assert times == pytest.approx(TIMES)
@@ -54,8 +57,12 @@ def test_masks_are_coded_to_the_very_bytes_that_ffmpeg_gives(tmp_path, shape):
     noise = np.random.default_rng(0).random((5, *shape))
     blobs = ndimage.gaussian_filter(noise[0], 4) > 0.5
     masks = np.array([blobs, noise[1] < 0.5, noise[2] < 0.01, noise[3] < 0.99, noise[4] < 2])
+    masks[2:4, np.arange(shape[0]) % 11 > np.arange(shape[0]) % 4] = False
     packets = []
-    for writer, frames in ((mask_video, masks), (lossless_video, masks * np.uint8(255))):
+    for writer, frames in (
+        (mask_video, [*map(Runs.of, masks)]),
+        (lossless_video, masks * np.uint8(255)),
+    ):
         with av.open(str(write_all(writer, tmp_path / "a.mkv", frames))) as file:
             packets.append([bytes(packet) for packet in file.demux() if packet.size])
     assert len(packets[0]) == 5

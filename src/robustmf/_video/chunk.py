@@ -1,6 +1,5 @@
 """What a stream yields."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -14,6 +13,7 @@ from robustmf._engine.jit import compiled
 from robustmf._files.images import resized
 from robustmf._video.model.filters import Shape, enlarged
 from robustmf._video.model.scene import Judgement, View
+from robustmf._video.runs import Runs, painted
 from robustmf._video.tuning import TUNING
 
 # The size of the log-odds is kept in a byte, as so many steps to the unit.
@@ -32,8 +32,7 @@ def _in_steps(log_odds: np.ndarray) -> np.ndarray:
 class Packed(NamedTuple):
     """A frame's judgement, small enough to keep for a whole clip or to send back from a worker."""
 
-    bits: np.ndarray
-    shape: Shape
+    runs: Runs
     steps: np.ndarray
     coordinates: np.ndarray
     covered: bool
@@ -41,18 +40,21 @@ class Packed(NamedTuple):
     @staticmethod
     def of(judgement: Judgement) -> "Packed":
         mask, log_odds, coordinates = judgement
-        steps = _in_steps(log_odds)
-        covered = bool(np.count_nonzero(mask) > TUNING.unexplained_share * mask.size)
-        return Packed(np.packbits(mask), (len(mask), mask.shape[1]), steps, coordinates, covered)
+        runs = Runs.of(mask)
+        covered = runs.area > TUNING.unexplained_share * mask.size
+        return Packed(runs, _in_steps(log_odds), coordinates, covered)
 
-    def mask(self, shape: Shape, watched: NDArray[np.bool_] | None) -> NDArray[np.bool_]:
-        ones = np.unpackbits(self.bits, count=math.prod(self.shape)).reshape(self.shape)
-        mask = ones.view(bool) if shape == self.shape else resized(255 * ones, shape) > 127
-        return mask if watched is None else mask & watched
+    def runs_at(self, shape: Shape, watched: NDArray[np.bool_] | None) -> Runs:
+        if shape == self.runs.shape and watched is None:
+            return self.runs
+        mask = self.runs.mask()
+        mask = mask if shape == mask.shape else resized(np.uint8(255) * mask, shape) > 127
+        return Runs.of(mask if watched is None else mask & watched)
 
     def probability(self, shape: Shape, watched: NDArray[np.bool_] | None) -> NDArray[np.float32]:
         sureness = enlarged((self.steps + np.float32(0.5)) / _STEPS, shape)
-        probability = 1 / (1 + np.exp(np.where(self.mask(shape, None), -sureness, sureness)))
+        mask = self.runs_at(shape, None).mask()
+        probability = 1 / (1 + np.exp(np.where(mask, -sureness, sureness)))
         return probability if watched is None else probability * watched
 
 
@@ -113,15 +115,19 @@ class Chunk:
 
     @cached_property
     def mask(self) -> NDArray[np.bool_]:
-        return np.array([self.mask_of(index) for index in range(len(self))])
+        return painted(self._runs)
 
     @cached_property
     def probability(self) -> NDArray[np.float32]:
         return np.array([self.probability_of(index) for index in range(len(self))])
 
+    @cached_property
+    def _runs(self) -> list[Runs]:
+        return [result.runs_at(self.shape, self._watched) for result in self._results]
+
     def mask_of(self, index: int) -> NDArray[np.bool_]:
         """One frame's mask."""
-        return self._results[index].mask(self.shape, self._watched)
+        return self._runs[index].mask()
 
     def probability_of(self, index: int) -> NDArray[np.float32]:
         """One frame's probability."""

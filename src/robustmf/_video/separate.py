@@ -1,5 +1,6 @@
 """A whole clip separated in one call."""
 
+import math
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cached_property
@@ -22,6 +23,7 @@ from robustmf._video.doubts import Doubt, add_doubt
 from robustmf._video.foresight import KnownBackground
 from robustmf._video.model.scene import NO_PLANES, View
 from robustmf._video.options import DEFAULT_METHOD
+from robustmf._video.runs import painted
 from robustmf._video.stream import separate_source
 
 _ADVICE = "Use start and end, or `separate_stream` or `robustmf video`, which take any length."
@@ -61,7 +63,10 @@ class Separation:
 
     @cached_property
     def mask(self) -> NDArray[np.bool_]:
-        return self._joined("mask", Chunk.mask_of)
+        require_memory(
+            len(self.times) * math.prod(self._chunks[0].shape), "The clip's mask", _ADVICE
+        )
+        return painted([runs for chunk in self._chunks for runs in chunk._runs])
 
     @cached_property
     def probability(self) -> NDArray[np.float32]:

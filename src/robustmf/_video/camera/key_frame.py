@@ -87,22 +87,14 @@ class KeyFrame:
         scale = self._from_unit[0, 0] / factor
         centre = (self._from_unit[:2, 2] - (factor - 1) / 2) / factor
 
-        down, along = np.nan_to_num(np.gradient(picture))
-        steepness = down**2 + along**2
         cell = max(1, round(np.sqrt(picture.size / TUNING.track_points)))
-        index = np.arange(picture.size).reshape(height, width)[2:-2, 2:-2]
-        rows, columns = max(1, len(index) // cell), max(1, index.shape[1] // cell)
-        grid = index[: rows * cell, : columns * cell].reshape(rows, -1, columns, cell)
-        cells = grid.swapaxes(1, 2).reshape(rows * columns, -1)
-        chosen = cells[np.arange(len(cells)), steepness.flat[cells].argmax(axis=1)]
-
+        chosen, (dx, dy) = _steepest(picture, cell)
         x, y = points = (np.stack(np.divmod(chosen, width)[::-1]) - centre[:, None]) / scale
-        dx, dy, values = along.flat[chosen], down.flat[chosen], picture.flat[chosen]
-        outward = dx * x + dy * y
+        values, outward = picture.flat[chosen], dx * x + dy * y
         slopes = [dx, dy, outward, dy * x - dx * y, dx * x - dy * y, dx * y + dy * x]
         slopes += [-outward * x, -outward * y, np.nan_to_num(values) / 128 - 1, np.ones(len(x))]
         # Interpolation errs most where the picture is steep.
-        precision = 1 / (TUNING.least_noise**2 / 2 + TUNING.track_slack**2 * steepness.flat[chosen])
+        precision = 1 / (TUNING.least_noise**2 / 2 + TUNING.track_slack**2 * (dx**2 + dy**2))
         if self._trust is not None:
             precision *= enlarged(self._trust, (height, width)).flat[chosen]
         design = np.array(slopes, float32)[:, None]
@@ -125,6 +117,24 @@ def _pyramid(finest: np.ndarray) -> list[np.ndarray]:
     while min(pyramid[-1].shape) >= SMALLEST_SIDE:
         pyramid.append(smoothed(halved(pyramid[-1])))
     return pyramid
+
+
+@compiled
+def _steepest(picture: np.ndarray, cell: int) -> tuple[np.ndarray, np.ndarray]:
+    """A pixel's flat index for each cell of a grid, and its slopes along and down."""
+    height, width = picture.shape
+    rows, columns = max((height - 4) // cell, 1), max((width - 4) // cell, 1)
+    chosen, slopes = np.empty(rows * columns, np.int64), np.zeros((2, rows * columns), float32)
+    for index in range(len(chosen)):
+        top, left = 2 + index // columns * cell, 2 + index % columns * cell
+        chosen[index] = top * width + left
+        for i in range(top, min(top + cell, height - 2)):
+            for j in range(left, min(left + cell, width - 2)):
+                along = known(picture[i, j + 1] - picture[i, j - 1]) / float32(2)
+                down = known(picture[i + 1, j] - picture[i - 1, j]) / float32(2)
+                if along**2 + down**2 > slopes[0, index] ** 2 + slopes[1, index] ** 2:
+                    chosen[index], slopes[0, index], slopes[1, index] = i * width + j, along, down
+    return chosen, slopes
 
 
 @compiled

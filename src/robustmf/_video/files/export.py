@@ -79,7 +79,7 @@ def export(clip: FrameSource, folder: Path, request: Request, **options: Any) ->
                 if chunk.scene >= len(digest.scene_starts):
                     tracker.cut()
                 digest.add(chunk)
-                tracker.add(chunk.mask, times)
+                tracker.add(chunk._runs, times)
                 stills.add(chunk, times, tracker.areas[chunk.start :])
 
             wanted = [
@@ -129,8 +129,8 @@ def export(clip: FrameSource, folder: Path, request: Request, **options: Any) ->
 
 def _stream(clip: FrameSource, chunks: Iterator[Chunk], writers: list[sinks.Sink]) -> None:
     for chunk in chunks:
-        # Reading the mask here makes it once, before the writers' threads share it.
-        done = chunk.start + len(chunk.mask)
+        # Reading the runs here makes them once, before the writers' threads share them.
+        done = chunk.start + len(chunk._runs)
         for write in writers:
             write(chunk, clip.times[chunk.start : done].tolist())
         report("Separating", done, clip.length_hint and max(done, clip.length_hint))

@@ -8,6 +8,7 @@ import numpy as np
 from numba.extending import register_jitable
 
 from robustmf._engine.jit import compiled
+from robustmf._video.runs import Runs
 
 # A key frame of 8-bit grey with Golomb-Rice codes, and the usual table of 11 levels for contexts.
 _HEADER = bytes.fromhex("9aebed23a4925f5ba339fa23d707345be21224")
@@ -16,26 +17,33 @@ _RUN_BITS = np.r_[np.repeat(np.arange(4), 4), np.repeat(np.arange(4, 8), 2), np.
 _CONTEXTS = 1 + 1 + 11 + 121
 
 
-def coded_mask(mask: np.ndarray) -> bytes:
-    """A boolean mask as a packet that decodes to 0 and 255."""
+def coded_mask(mask: Runs) -> bytes:
+    """A mask as a packet that decodes to 0 and 255."""
     lines = np.zeros((2, 8 * (mask.shape[1] // 8 + 3)), np.uint8)
-    bits = _bits(np.ascontiguousarray(mask).view(np.uint8), lines, lines.view(np.int64))
+    bits = _bits(mask.spans, *mask.shape, lines, lines.view(np.int64))
     return _HEADER + np.packbits(bits).tobytes()
 
 
 @compiled
-def _bits(mask: np.ndarray, lines: np.ndarray, words: np.ndarray) -> np.ndarray:
+def _bits(
+    spans: np.ndarray, height: int, width: int, lines: np.ndarray, words: np.ndarray
+) -> np.ndarray:
     """`lines` has room for two of the mask's from column 8 on; `words` is the same memory."""
-    bits, step, stop = [False][:0], 0, 8 + mask.shape[1]
+    bits, step, stop, span, blank_rows = [False][:0], 0, 8 + width, 0, 2
     states = np.zeros((_CONTEXTS, 4), np.int64)
     states[:, 0], states[:, 1] = 1, 4
-    for row in range(len(mask)):
-        line, above, source = lines[row % 2], lines[1 - row % 2], mask[row]
-        inside = line[8:stop]
-        for x in range(len(source)):
-            inside[x] = source[x] != 0
+    for row in range(height):
+        line, above = lines[row % 2], lines[1 - row % 2]
+        if blank_rows < 2:
+            line[:] = 0
+        blank_rows += 1
+        while span < len(spans) and spans[span, 0] == row:
+            line[8 + spans[span, 1] : 8 + spans[span, 2]] = 1
+            span, blank_rows = span + 1, 0
         line[7], above[stop] = above[8], above[stop - 1]
         x, run = 8, -1  # The pixels predicted exactly since a run began, or -1 outside one.
+        if blank_rows >= 3:
+            x, run = stop, width
         while x < stop:
             if run >= 0 and x % 8 == 0 and line[x - 1] == above[x - 1]:
                 while x + 8 < stop and words[0, x // 8] == words[1, x // 8]:

@@ -45,13 +45,13 @@ class Preview(ExitStack):
         self._painted: tuple[int, int] | None = None
 
     def add(self, chunk: Chunk, times: Sequence[float]) -> None:
-        for index, mask in enumerate(chunk.mask):
+        for index in range(len(chunk)):
             wanted = chunk.scene, (chunk.start + index) // _BACKGROUND_FRAMES
             if repaint := chunk.moving or wanted != self._painted:
                 self._painted = wanted
                 self._hold(self._backgrounds, self._small.background(chunk, index))
             self._hold(self._frames, self._small.frame(chunk, index))
-            bits = zlib.compress(np.packbits(self._small.mask(mask)).data, 1)
+            bits = zlib.compress(np.packbits(self._small.mask(chunk, index)).data, 1)
             pickle.dump((repaint, bits), self._masks)
 
     def write(

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from robustmf._files.frames.source import FrameSource
 from robustmf._files.images import Picture, write_picture
 from robustmf._video.files.sound import sound_of
 from robustmf._video.files.thumbnails import Thumbnails
-from robustmf._video.files.writers import Write, browser_video, lossless_video, mask_video
+from robustmf._video.files.writers import browser_video, lossless_video, mask_video
 from robustmf._video.stream import Chunk
 
 Sink = Callable[[Chunk, list[float]], None]
@@ -33,11 +34,11 @@ def opened(
 ) -> Iterator[Sink]:
     """A sink for each of the `outputs` that is made here; `stack` closes their files."""
     sound = stack.enter_context(closing(sound_of(clip)))
-    videos: dict[str, tuple[Callable, Callable[[Chunk, int], np.ndarray]]] = {
-        "mask.mkv": (mask_video, lambda chunk, i: chunk.mask[i]),
+    videos: dict[str, tuple[Callable, Callable[[Chunk, int], Any]]] = {
+        "mask.mkv": (mask_video, lambda chunk, i: chunk._runs[i]),
         "foreground.mkv": (
             lossless_video,
-            lambda chunk, i: _cut_out(chunk.frame_of(i), chunk.mask[i]),
+            lambda chunk, i: _cut_out(chunk.frame_of(i), chunk.mask_of(i)),
         ),
         "background.mkv": (lossless_video, lambda chunk, i: chunk.background_of(i)),
         "removed.mp4": (
@@ -60,7 +61,7 @@ def number_masks(folder: Path, numbers: Iterable[int]) -> None:
 
 
 def _to_video(
-    write: Write, picture: Callable[[Chunk, int], np.ndarray], chunk: Chunk, times: list[float]
+    write: Callable, picture: Callable[[Chunk, int], Any], chunk: Chunk, times: list[float]
 ) -> None:
     for index, seconds in enumerate(times):
         write(picture(chunk, index), seconds)

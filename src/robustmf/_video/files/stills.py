@@ -89,7 +89,7 @@ class Stills:
             background = picture_uri(self._small.background(chunk, index))
             self._background = chunk.scene, position, self._store(background)
         frame = picture_uri(self._small.frame(chunk, index))
-        mask = picture_uri(self._small.mask(chunk.mask[index]), lossless=True)
+        mask = picture_uri(self._small.mask(chunk, index), lossless=True)
         place = self._store(f"{frame} {mask}")
         self._entries.append(_Entry(area, position, time, place, self._background[2]))
 

@@ -1,7 +1,6 @@
 """Frames and masks made small enough to look at side by side."""
 
 import math
-from functools import reduce
 
 import numpy as np
 
@@ -34,13 +33,9 @@ class Thumbnails:
             return as_rgb(self._shrunk(pixels))
         return as_rgb(self.display(resized(pixels, self.size)))
 
-    def mask(self, mask: np.ndarray) -> np.ndarray:
+    def mask(self, chunk: Chunk, index: int) -> np.ndarray:
         """True wherever any pixel was, so that the smallest object still shows."""
-        (height, width), factor = self.size, self.factor
-        if factor == 1:
-            return mask
-        rows = np.logical_or.reduce(mask[: height * factor].reshape(height, factor, -1), axis=1)
-        return reduce(np.logical_or, (rows[:, x : width * factor : factor] for x in range(factor)))
+        return chunk._runs[index].mask(self.factor)
 
     def _shrunk(self, pixels: np.ndarray) -> np.ndarray:
         if self.factor == 1:

@@ -13,6 +13,7 @@ from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
 from robustmf._files.frames.decoder import MOST_THREADS
 from robustmf._video.files.mask_codec import coded_mask
+from robustmf._video.runs import Runs
 
 Write = Callable[[np.ndarray, float], None]
 
@@ -41,10 +42,10 @@ _LOSSLESS = {
 
 
 @contextmanager
-def mask_video(path: Path, rate: Fraction) -> Iterator[Write]:
+def mask_video(path: Path, rate: Fraction) -> Iterator[Callable[[Runs, float], None]]:
     """Yield `write(mask, seconds)` for FFV1 in Matroska, which stores 0 and 255."""
 
-    def write(mask: np.ndarray, seconds: float) -> None:
+    def write(mask: Runs, seconds: float) -> None:
         if encoder.latest < 0:
             frame = av.VideoFrame(mask.shape[1], mask.shape[0], "gray")
             frame.color_range = ColorRange.JPEG

@@ -1,52 +1,34 @@
 """The connected parts of masks.
 
-They are found from runs of marked pixels along the rows, of which a mask has a few hundred where
-it has two million pixels. That is about forty times as fast as `scipy.ndimage.label` at 1080p.
+Working on their runs is about forty times as fast as `scipy.ndimage.label` at 1080p.
 """
+
+from collections.abc import Sequence
 
 import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
 from robustmf._engine.jit import compiled
+from robustmf._video.runs import Runs
 
 # A box's right and bottom lie just past its last pixel; x and y are the centre of mass.
 BOX = [(name, "f4") for name in ("left", "top", "right", "bottom", "x", "y", "area")]
 BLOB = np.dtype([("frame", "i4"), *BOX])
-_ALL_MARKED = 0x0101_0101_0101_0101
 
 
-def find_blobs(masks: np.ndarray) -> np.ndarray:
-    """A `BLOB` for each 8-connected part of each of T x H x W masks, frame by frame."""
-    _, height, width = masks.shape
-    pixels = np.ascontiguousarray(masks, bool).reshape(-1).view(np.uint8)
-    runs = _runs(pixels, pixels[: len(pixels) // 8 * 8].view(np.int64), width)
+def find_blobs(masks: Sequence[Runs]) -> np.ndarray:
+    """A `BLOB` for each 8-connected part of each mask, frame by frame."""
+    height = masks[0].shape[0]
+    runs = np.concatenate([mask.spans for mask in masks], dtype=np.int64)
+    # Rows are numbered on through the frames.
+    runs[:, 0] += height * np.repeat(np.arange(len(masks)), [len(mask.spans) for mask in masks])
     starts, touched = _touching(runs, height)
     graph = csr_array((np.ones(len(touched)), touched, starts), shape=(len(runs), len(runs)))
     blob_count, labels = connected_components(graph, directed=False)
     blobs = np.zeros(blob_count, BLOB)
     _measure(blobs, runs, labels, height)
     return blobs
-
-
-@compiled
-def _runs(pixels: np.ndarray, words: np.ndarray, width: int) -> np.ndarray:
-    """Each run's line, first column and stop. `words` holds the pixels, eight at a time."""
-    values, start = [0][:0], -1
-    for word in range(len(words) + 1):
-        if word < len(words) and words[word] == (0 if start < 0 else _ALL_MARKED):
-            continue
-        for place in range(8 * word, min(8 * word + 8, len(pixels) + 1)):
-            marked = place < len(pixels) and pixels[place] != 0
-            if marked and start < 0:
-                start = place
-            elif not marked and start >= 0:
-                for line in range(start // width, (place - 1) // width + 1):
-                    values.append(line)
-                    values.append(max(start - line * width, 0))
-                    values.append(min(place - line * width, width))
-                start = -1
-    return np.array(values).reshape(-1, 3)
 
 
 @compiled

@@ -6,6 +6,7 @@ import numpy as np
 
 from robustmf._video.objects.blobs import find_blobs
 from robustmf._video.objects.tuning import TUNING
+from robustmf._video.runs import Runs
 
 Rectangle = list[int]  # x, y, width, height
 
@@ -29,7 +30,7 @@ def in_fixtures(
     often = np.clip(TUNING.fixture_share * frames, TUNING.fewest_frames, TUNING.fixture_frames)
 
     fixed, fixtures = np.zeros(len(sightings), bool), []
-    places = find_blobs(frames_marked[None] > often)[["left", "top", "right", "bottom"]]
+    places = find_blobs([Runs.of(frames_marked > often)])[["left", "top", "right", "bottom"]]
     for x, y, x_stop, y_stop in places.tolist():
         height = y_stop - y
         near = np.flatnonzero((top >= y - height) & (bottom <= y_stop + height))

@@ -12,6 +12,7 @@ from robustmf._video.objects.matching import place_the_rest, predict
 from robustmf._video.objects.pairing import best_pairs
 from robustmf._video.objects.state import SIGHTING, TRACK
 from robustmf._video.objects.tuning import TUNING
+from robustmf._video.runs import Runs
 
 
 class Tracker:
@@ -24,8 +25,8 @@ class Tracker:
         self._numbered, self._time = 0, 0.0
         self._sightings = bytearray()
 
-    def add(self, masks: np.ndarray, times: Sequence[float]) -> None:
-        """Take the next T x H x W masks, and their times."""
+    def add(self, masks: Sequence[Runs], times: Sequence[float]) -> None:
+        """Take the next masks, and their times."""
         blobs = find_blobs(masks)
         areas = np.bincount(blobs["frame"], blobs["area"], len(masks)).astype(int).tolist()
         blobs = blobs[blobs["area"] >= TUNING.smallest_blob]
