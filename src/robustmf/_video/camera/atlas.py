@@ -4,6 +4,7 @@ Every link in a chain of key frames adds its error. So they are kept, and a fram
 the oldest that is near: a camera that shakes or comes back does not drift.
 """
 
+from collections import deque
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -27,7 +28,7 @@ class _Key:
     ) -> None:
         self._frame, self._shape = KeyFrame(picture, trust), picture.shape
         self._from_first, self._to_first = from_first, np.linalg.inv(from_first)
-        self._support = 1.0
+        self._supports = deque([1.0], 3)
 
     def is_near(self, warp: np.ndarray) -> bool:
         return _is_near(warp @ self._to_first, _STILL, self._shape)
@@ -35,10 +36,11 @@ class _Key:
     def locate(self, brightness: np.ndarray, guess: np.ndarray) -> np.ndarray | None:
         start = guess @ self._to_first
         # A far frame will be the next key, so it is worth a search.
-        usual = self._support if _is_near(start, _STILL, self._shape) else np.inf
-        warp, self._support = self._frame.locate(brightness, start, usual)
+        usual = min(self._supports) if _is_near(start, _STILL, self._shape) else np.inf
+        warp, support = self._frame.locate(brightness, start, usual)
+        self._supports.append(support)
         jumped = not _is_near(warp, start, self._shape)
-        found = self._support > (TUNING.firm_support if jumped else TUNING.least_support)
+        found = support > (TUNING.firm_support if jumped else TUNING.least_support)
         found &= displacement(warp, self._shape) < max(self._shape) / 2
         return _scaled(warp @ self._from_first) if found else None
 
@@ -78,7 +80,7 @@ class _Atlas:
             self._keys = [other for other in self._keys if other is not key]
             warp = _Key(self._picture(time - 1), latest, self._trust).locate(frame, guess)
         self.warps.append(warp := latest if warp is None else warp)
-        if is_lost or not any(key.is_near(warp) for key in self._keys):
+        if is_lost or not any(key.is_near(warp) for key in [key, *self._keys]):
             back = latest @ np.linalg.inv(warp)
             self._trust = _trust(self._picture(time - 1), frame, back, self._trust)
             self._keys = [*self._keys, _Key(frame, warp, self._trust)]

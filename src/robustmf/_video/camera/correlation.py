@@ -3,6 +3,7 @@
 from functools import lru_cache
 
 import numpy as np
+import scipy
 from numpy import float32
 
 from robustmf._video.model.filters import known_or, smoothed
@@ -23,11 +24,11 @@ class Correlator:
         """The likeliest (x, y) by which this picture has moved in the other, to a pixel."""
         cross = _spectrum(other) * self._spectrum
         power = abs(cross)
-        surface = np.fft.irfft2(cross / (power + power.mean() + 1e-9), other.shape)
+        surface = scipy.fft.irfft2(cross / (power + power.mean() + 1e-9), other.shape)
         size, peaks = np.array(other.shape), []
         for _ in range(_PEAKS):
             row, column = divmod(surface.argmax(), size[1])
-            surface[np.ix_((row + _AROUND) % size[0], (column + _AROUND) % size[1])] = -np.inf
+            surface[(row + _AROUND[:, None]) % size[0], (column + _AROUND) % size[1]] = -np.inf
             peaks.append((row, column))
         return ((np.array(peaks) + size // 2) % size - size // 2)[:, ::-1]
 
@@ -36,7 +37,7 @@ def _spectrum(picture: np.ndarray) -> np.ndarray:
     texture = known_or(picture - smoothed(picture), 0)
     # Evening out the contrast keeps a sharp object from drowning a soft scene.
     texture /= smoothed(abs(texture), 2) + TUNING.least_noise
-    return np.fft.rfft2(texture * _window(*picture.shape))
+    return scipy.fft.rfft2(texture * _window(*picture.shape))
 
 
 @lru_cache(4)

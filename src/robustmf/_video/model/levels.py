@@ -47,10 +47,10 @@ class Levels(NamedTuple):
     @staticmethod
     def of(frames: Sequence[np.ndarray]) -> "Levels":
         step = len(frames) * frames[0].size // _SAMPLED_VALUES * 6 + 1
-        values = np.concatenate(
-            [f.ravel()[i % step :: step] for i, f in enumerate(frames)], dtype=float
-        )
-        values = np.sort(values[np.isfinite(values)])
+        values = np.concatenate([f.ravel()[i % step :: step] for i, f in enumerate(frames)])
+        # A stable sort of short integers is a radix sort, and ten times as fast.
+        values.sort(kind="stable" if values.itemsize <= 2 else None)
+        values = values[np.isfinite(values)].astype(float)
         if not values.any():
             return Levels(0.0, 1.0)
         low, high = values[[len(values) // 200, -1 - len(values) // 200]]

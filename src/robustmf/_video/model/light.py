@@ -149,6 +149,8 @@ def _likeliest_gain(
     seen: np.ndarray, picture: np.ndarray, precision: np.ndarray, prior: float
 ) -> float:
     """The gain that most probes agree with. In a crowd they are a minority, so search for it."""
+    if _votes(seen, picture, float32(1), precision) > 2 / 3 * len(precision):
+        return 1.0
     best, most = 1.0, -np.inf
     for gain in _GAINS:
         votes = _votes(seen, picture, gain, precision)
