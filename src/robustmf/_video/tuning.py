@@ -64,7 +64,9 @@ class Tuning(NamedTuple):
     keen_odds: float = 25.0  # and that a sure misfit gains as it rises by e.
 
     # Where to look
-    least_score: float = 14.0  # Squared deviations in a busy cell of 4 x 4.
+    least_score: float = 8.0  # Squared deviations in a busy cell of 4 x 4.
+    lone_score: float = 24.0  # The same if no cell beside it is busy.
+    least_change: float = 0.025  # Of the scene's range. It adds to the deviation in those scores.
     margin: int = 6  # The network also sees this far around such a cell.
 
     # Specks

@@ -5,21 +5,43 @@ from numpy import float32
 
 from robustmf._engine.jit import compiled
 from robustmf._video.model.filters import known
+from robustmf._video.tuning import TUNING
 
-_CELL = 4
+_CELL, _MARGIN = 4, TUNING.margin
+_LEAST, _LONE = float32(TUNING.least_score), float32(TUNING.lone_score)
 
 
 @compiled
 def busy_lines(
-    frame: np.ndarray, expected: np.ndarray, alertness: np.ndarray, least: float32, margin: int
+    frame: np.ndarray, expected: np.ndarray, alertness: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The runs of rows and of columns within `margin` of a cell that scores more than `least`.
+    """The runs of rows and of columns within a margin of a busy cell.
 
-    A cell's score is its mean squared standard misfit, plus twice the square of the mean: leaves
-    and shaken edges err both ways, and a faint object one way. `alertness` is 1 / deviation.
+    A cell must score more if it is alone: codecs scatter lone cells, and each would add its rows
+    and columns.
     """
     _, height, width = frame.shape
+    scores = _cell_scores(frame, expected, alertness)
     rows, columns = np.zeros(height, np.bool_), np.zeros(width, np.bool_)
+    for i in range(1, len(scores) - 1):
+        for j in range(1, scores.shape[1] - 1):
+            if scores[i, j] > _LEAST:
+                near = max(scores[i - 1, j], scores[i + 1, j], scores[i, j - 1], scores[i, j + 1])
+                if near > _LEAST or scores[i, j] > _LONE:
+                    rows[max(_CELL * (i - 1) - _MARGIN, 0) : _CELL * i + _MARGIN] = True
+                    columns[max(_CELL * (j - 1) - _MARGIN, 0) : _CELL * j + _MARGIN] = True
+    return _runs(rows), _runs(columns)
+
+
+@compiled
+def _cell_scores(frame: np.ndarray, expected: np.ndarray, alertness: np.ndarray) -> np.ndarray:
+    """With a border of zeros. `alertness` is 1 / deviation.
+
+    A score is the mean squared standard misfit, plus twice the square of the mean: leaves and
+    shaken edges err both ways, and a faint object one way.
+    """
+    _, height, width = frame.shape
+    scores = np.zeros((-(-height // _CELL) + 2, -(-width // _CELL) + 2), float32)
     squares, sums = np.zeros(width + _CELL, float32), np.zeros(width + _CELL, float32)
     for top in range(0, height, _CELL):
         for j in range(width):
@@ -31,21 +53,14 @@ def busy_lines(
                 color += (frame[2, i, j] - expected[2, i, j]) ** 2
                 squares[j] += score * score + known(color) * alertness[1, i, j] ** 2
                 sums[j] += score
-        last = 0
-        for left in range(0, width, _CELL):
+        row = scores[top // _CELL + 1, 1:-1]
+        for cell in range(len(row)):
             square = total = float32(0)
             for j in range(_CELL):
-                square, total = (
-                    square + squares[np.uint64(left + j)],
-                    total + sums[np.uint64(left + j)],
-                )
-            if square + float32(2 / _CELL**2) * total * total > least * float32(_CELL**2):
-                for j in range(max(left - margin, last), min(left + _CELL + margin, width)):
-                    columns[j] = True
-                last = left + _CELL + margin
-        for i in range(max(top - margin, 0), min(top + _CELL + margin, height) if last else 0):
-            rows[i] = True
-    return _runs(rows), _runs(columns)
+                square += squares[np.uint64(_CELL * cell + j)]
+                total += sums[np.uint64(_CELL * cell + j)]
+            row[cell] = (square + float32(2 / _CELL**2) * total * total) / float32(_CELL**2)
+    return scores
 
 
 @compiled

@@ -42,12 +42,11 @@ class Labeller(NamedTuple):
         deviation = np.sqrt(np.r_[noise.variance, noise.unrest[None] + TUNING.least_noise**2])
         quiet = quantile(deviation[0, ::3, ::3].ravel(), 1 / 4)
         contrast = 2 * np.sqrt(gradient_energy(picture[0]).mean()) + quiet
-        alertness = 1 / deviation[:2]
+        spread = picture[0].std() + 2 * contrast
+        alertness = 1 / np.sqrt(noise.variance + float32(TUNING.least_change * spread) ** 2)
         # Nothing can be said against a background that was never seen.
         deviation[:, ~seen], alertness[:, ~seen] = 1e4, 0
-        scales = np.array(
-            [contrast, quiet, picture[0].mean(), picture[0].std() + 2 * contrast, 1], float32
-        )
+        scales = np.array([contrast, quiet, picture[0].mean(), spread, 1], float32)
         return Labeller(deviation, alertness, np.sqrt(noise.by_band), scales, device)
 
     def at(self, sensitivity: float) -> "Labeller":
@@ -64,8 +63,7 @@ class Labeller(NamedTuple):
         )
 
     def busy_part(self, frame: np.ndarray, expected: np.ndarray) -> Part | None:
-        least = float32(TUNING.least_score)
-        rows, columns = busy_lines(frame, expected, self.alertness, least, TUNING.margin)
+        rows, columns = busy_lines(frame, expected, self.alertness)
         if not len(rows):
             return None
         return Part(rows, columns, taken((frame, expected, self.deviation), rows, columns))
