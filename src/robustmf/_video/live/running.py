@@ -56,6 +56,7 @@ class RunningModel:
     unsuited: int = 0  # frames in a row that were far out of the range of `levels`
     refit: Refit | None = None
     steps_done: int = 0
+    previous: np.ndarray | None = None  # the latest frame's brightness
 
     @staticmethod
     def of(frame: np.ndarray) -> "RunningModel":
@@ -83,10 +84,13 @@ class RunningModel:
         if min(shape) < SMALLEST_SIDE:
             return View(planes, frame), 1.0
         found, support = self._key.locate(planes[0], chained(np.eye(3), warp), self.support)
-        if warp is not None and support < TUNING.least_support:
-            # A shake swings back, so the middle of the canvas may be the nearer start.
-            other = self._key.locate(planes[0], np.eye(3))
-            found, support = other if other.support > support else (found, support)
+        if warp is not None and self.previous is not None and support < TUNING.firm_support:
+            # A fast pan leaves the background behind, but not the frame before.
+            step, trust = KeyFrame(self.previous).locate(planes[0], np.eye(3), np.inf)
+            if trust > TUNING.firm_support and displacement(step, shape) > TUNING.least_move:
+                warp = step @ warp / (step[2] @ warp[:, 2])
+                other = self._key.locate(planes[0], warp, 0)
+                found, support = other if other.support > support else (found, support)
         if support > TUNING.least_support:
             if displacement(found, shape) < TUNING.least_move:
                 warp = None
@@ -98,7 +102,7 @@ class RunningModel:
 
     def learn(self, view: View, support: float, found: Judgement, history: float) -> None:
         self.time, self.warp, self.support = self.time + 1, view.warp, support
-        span = min(self.time, history)
+        self.previous, span = view.planes[0], min(self.time, history)
         wait = span / TUNING.refits / (4 if _has_moved_on(view) else 1)
         is_due = self.refit is None and self.time - self.fitted_at >= wait
         if is_due or self.time - self.kept_at[-1] >= span / TUNING.window_sample:
