@@ -9,7 +9,7 @@ from typing import Any, TypeVar, cast
 Item = TypeVar("Item")
 
 
-def read_ahead(items: Iterator[Item], depth: int) -> Iterator[Item]:
+def read_ahead(items: Iterator[Item], depth: int) -> Generator[Item, None, None]:
     """Yield a generator's `items`, which another thread produces up to `depth` in advance."""
     with closing(cast(Generator, items)), _one_thread() as thread:
         waiting = deque(thread.submit(next, items, None) for _ in range(depth))

@@ -1,15 +1,18 @@
 """Frames from all over a video file, for far less work than decoding all of it."""
 
+import math
 from collections.abc import Iterator
-from itertools import groupby, islice
+from contextlib import ExitStack, closing
+from itertools import chain, groupby, islice
 from operator import itemgetter
 from typing import TYPE_CHECKING, NamedTuple
 
 import av
 import numpy as np
 
-from robustmf._files.frames.decoder import Decoder, open_video
+from robustmf._files.frames.decoder import MOST_THREADS, Decoder, open_video
 from robustmf._files.frames.source import spread
+from robustmf._files.overlap import read_ahead
 
 if TYPE_CHECKING:
     from robustmf._files.frames.video import VideoFile
@@ -73,11 +76,31 @@ def spread_frames(
     """About `count` of the frames that are `inside`, each with its position among them."""
     shown = np.flatnonzero(inside)[np.argsort(listing.times[inside], kind="stable")]
     positions, by_keys = _positions(listing.is_key[shown], count)
-    chosen = dict(zip(shown[positions].tolist(), positions.tolist(), strict=True))
-    needed = _needed(listing, shown[positions])
+    numbers = shown[positions]
+    starts = _starts(listing, numbers)
+    # Stretches that begin at different key frames are decoded side by side.
+    lanes = 1 if by_keys else min(video.threads, MOST_THREADS) or MOST_THREADS
+    lane_of = np.searchsorted(np.sort(starts), starts) * lanes // len(starts)
+    parts = [lane_of == lane for lane in np.unique(lane_of)]
+    threads = math.ceil(lanes / len(parts))
+    with ExitStack() as stack:
+        started = []
+        for part in parts:
+            frames = _decoded(video, positions[part], numbers[part], starts[part], threads)
+            frames = stack.enter_context(closing(read_ahead(frames, 2 if by_keys else count)))
+            started.append(chain([*islice(frames, 1)], frames))
+        yield from chain(*started)
 
-    # Frames wait for each other, and little else runs yet, so a spare thread fills the cores.
-    with open_video(video.path, 1 if by_keys else video.threads + (video.threads > 1)) as decoder:
+
+def _decoded(
+    video: "VideoFile", positions: np.ndarray, numbers: np.ndarray, starts: np.ndarray, threads: int
+) -> Iterator[tuple[int, av.VideoFrame]]:
+    """The frames of the packets with these numbers, each decoded from its start."""
+    chosen = dict(zip(numbers.tolist(), positions.tolist(), strict=True))
+    needed = np.zeros(max(chosen) + 1, bool)
+    for start, number in zip(starts, numbers, strict=True):
+        needed[start : number + 1] = True
+    with open_video(video.path, threads) as decoder:
         decoder.seek(video.landing)
         runs = groupby(_labelled(decoder, chosen), lambda numbered: needed[numbered[0]])
         turn = -1
@@ -103,14 +126,12 @@ def _positions(is_key: np.ndarray, count: int) -> tuple[np.ndarray, bool]:
     return np.unique(np.where(is_near, nearest, even)), False
 
 
-def _needed(listing: Listing, chosen: np.ndarray) -> np.ndarray:
-    """Whether each packet lies between a chosen one and the key frame that it starts from."""
-    needed, keys = np.zeros(len(listing.times), bool), np.flatnonzero(listing.is_key)
-    for number in chosen:
-        # A frame that is stored after a key frame but shown before it needs the key before that.
-        before = (keys <= number) & (listing.times[keys] <= listing.times[number])
-        needed[keys[before].max(initial=0) : number + 1] = True
-    return needed
+def _starts(listing: Listing, chosen: np.ndarray) -> np.ndarray:
+    """For each chosen packet, the key frame that it is decoded from."""
+    keys = np.flatnonzero(listing.is_key)
+    # A frame that is stored after a key frame but shown before it needs the key before that.
+    before = ((keys <= n) & (listing.times[keys] <= listing.times[n]) for n in chosen)
+    return np.array([keys[each].max(initial=0) for each in before])
 
 
 def _labelled(decoder: Decoder, chosen: dict[int, int]) -> Iterator[tuple[int, av.Packet]]:

@@ -59,7 +59,8 @@ class _Loss(NamedTuple):
 class _Atlas:
     def __init__(self, picture: Pictures, calm: np.ndarray) -> None:
         self._picture, self._calm, self._shape = picture, calm, picture(0).shape
-        self._keys, self._trust = [_Key(picture(0), _STILL, None)], None
+        self._keys = [_Key(picture(0), _STILL, None)]
+        self._trust: np.ndarray | None = None
         self._loss: _Loss | None = None
         self.warps = [_STILL]
 
