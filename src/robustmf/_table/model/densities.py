@@ -82,6 +82,12 @@ def student(residual: np.ndarray, variance: np.ndarray | np.float32) -> np.ndarr
     return np.square(np.square(np.square(base))) * (_PEAK / np.sqrt(variance))
 
 
+def tail_density(residual: np.ndarray, variance: np.ndarray) -> np.ndarray:
+    """Student's t with three degrees of freedom, as daily returns have."""
+    scale = np.float32(3 * TUNING.tail_width) * variance
+    return np.float32(2 / math.pi) / np.sqrt(scale) / np.square(1 + np.square(residual) / scale)
+
+
 def fault_density(cells: Cells, expected: np.ndarray, variance: np.ndarray) -> np.ndarray:
     """A fault is another row's value, a shift or a slipped decimal point, each as likely."""
     size = abs(cells.x - expected) + 1e-6

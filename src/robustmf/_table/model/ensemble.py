@@ -6,7 +6,7 @@ import numpy as np
 
 from robustmf._engine.state import record
 from robustmf._table.model.conditional import condition
-from robustmf._table.model.densities import Cells, fault_density, student
+from robustmf._table.model.densities import Cells, fault_density, student, tail_density
 from robustmf._table.model.groups import Groups, log_student
 from robustmf._table.model.tuning import TUNING
 from robustmf._table.model.warps import Warps
@@ -42,6 +42,8 @@ class Consensus(NamedTuple):
     # The density of each cell if it is sound, and if it is a fault.
     sound: np.ndarray
     fault: np.ndarray
+    # That of each number in a heavy tail.
+    tail: np.ndarray
 
 
 @record("table.ensemble")
@@ -58,6 +60,8 @@ class Ensemble(NamedTuple):
     inflation: np.ndarray
     # The share of each column's cells that are faults.
     rates: np.ndarray
+    # The share of each number's sound cells that come from a heavy tail.
+    tails: np.ndarray | None = None
 
     def predict(self, cells: Cells, hidden: np.ndarray) -> Predictions:
         """Rows must be in order of their folds."""
@@ -135,6 +139,9 @@ class Ensemble(NamedTuple):
         # Groups cannot foresee every rare event beside a point mass, so some come unannounced.
         unannounced = np.maximum(self.warps.point_mass - TUNING.point_mass, 0) / 2
         sound[:d] += unannounced.astype(np.float32) * (cells.marginal - sound[:d])
+        tail = tail_density(cells.x - expected, variance + 1e-10)
+        if self.tails is not None:
+            sound[:d] += self.tails[:, None] * (tail - sound[:d])
         fault = fault_density(cells, expected, variance + 1e-10)
         return Consensus(
             expected,
@@ -143,6 +150,7 @@ class Ensemble(NamedTuple):
             sound + 1e-35,
             # A wrong level is another row's.
             np.concatenate([fault, self.level_shares[cells.levels]]),
+            tail,
         )
 
 

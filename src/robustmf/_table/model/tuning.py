@@ -87,6 +87,11 @@ class Tuning:
     # A column with over this share of one value is a point mass with rare events beside it.
     point_mass: float = 0.6
 
+    # A heavy tail's squared scale, over the usual one,
+    tail_width: float = 1.5
+    # and the nats that each of its cells must gain, or it would take in the milder faults.
+    tail_cost: float = 0.025
+
     # The share of cells that are faults before the table is seen, and the most that it may be.
     first_rate: float = 0.02
     most_rate: float = 0.2
