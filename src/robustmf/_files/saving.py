@@ -148,6 +148,8 @@ def _encode(value: Any, arrays: dict[str, Any]) -> Any:
             return {"array" if isinstance(value, np.ndarray) else "scalar": name}
         case dict() if all(isinstance(key, str) for key in value):
             return {"dict": {key: _encode(item, arrays) for key, item in value.items()}}
+        case dict():
+            return {"pairs": _encode(list(value.items()), arrays)}
         case tuple():
             return {"tuple": _encode(list(value), arrays)}
         case list():
@@ -180,6 +182,8 @@ def _decode(value: Any, arrays: Any) -> Any:
             return arrays[name][()]
         case {"dict": dict(items)}:
             return {key: _decode(item, arrays) for key, item in items.items()}
+        case {"pairs": items}:
+            return dict(_decode(items, arrays))
         case {"tuple": items}:
             return tuple(_decode(items, arrays))
         case {"float": text}:

@@ -1,6 +1,6 @@
 """The default model for tables."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from numbers import Real
 from typing import Any, Literal, NamedTuple, Self
 
@@ -49,7 +49,7 @@ class TableCleaner(
         `transform` fills the gaps and changes no observed cell.
     ignore, include : column labels
         Columns to carry through, and columns to model though they look like labels.
-    missing_values : "auto" or numbers
+    missing_values : "auto", numbers, or a dict of them by column label
         Numbers that mean no value. "auto" looks for codes such as -999, and flags them.
     contamination : float
         The share of the fitted rows that `predict` calls outliers.
@@ -88,7 +88,7 @@ class TableCleaner(
         fill_only: bool = False,
         ignore: Sequence[Any] = (),
         include: Sequence[Any] = (),
-        missing_values: Literal["auto"] | Sequence[float] = "auto",
+        missing_values: Literal["auto"] | Sequence[float] | Mapping[Any, Any] = "auto",
         contamination: float = 0.01,
         random_state: Seed = 0,
         n_jobs: int | None = None,
@@ -238,7 +238,9 @@ class TableCleaner(
         if not np.iterable(missing := self.missing_values) or (
             isinstance(missing, str) and missing != "auto"
         ):
-            raise ValueError(f"missing_values takes 'auto' or a list of numbers, not {missing!r}")
+            raise ValueError(
+                f"missing_values takes 'auto', a list of numbers or a dict, not {missing!r}"
+            )
 
     def _find(self, frame: pd.DataFrame, positions: list[int] | None = None) -> Findings:
         self._check_parameters()

@@ -1,6 +1,6 @@
 """Which columns of a frame are numbers, which are categories, and which are carried through."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -61,13 +61,18 @@ class Schema(NamedTuple):
     levels: list[list[Any]]
     # Each number's code for no reading, or NaN.
     codes: np.ndarray
-    # Numbers that the user named as missing.
+    # Numbers that the user named as missing: in every column, and in one of `numbers` alone.
     missing: list[float]
+    own_missing: Sequence[tuple[int, list[float]]] = ()
 
     def read(self, frame: pd.DataFrame, positions: list[int]) -> Readings:
         """`positions` says where the numbers and then the categories are in this frame."""
         d = len(self.numbers)
-        numbers = _numbers(frame, positions[:d], self.missing)
+        numbers = _without(_numbers(frame, positions[:d]), self.missing)
+        if self.own_missing:
+            numbers = numbers.copy()
+        for column, missing in self.own_missing:
+            numbers[column] = _without(numbers[column], missing)
         columns = [frame.iloc[:, position] for position in positions[d:]]
         read = [_levels(*pair) for pair in zip(columns, self.levels, strict=True)]
         return Readings(
@@ -83,7 +88,7 @@ class Schema(NamedTuple):
 def fit_schema(
     frame: pd.DataFrame, ignore: Sequence[Any], include: Sequence[Any], missing: Any
 ) -> Schema:
-    """`missing` lists the numbers that mean no value, or is "auto" to look for such codes."""
+    """`missing` lists the numbers that mean no value, perhaps by column, or is "auto"."""
     ignored, included = (
         _positions(frame, *named) for named in ((ignore, "ignore"), (include, "include"))
     )
@@ -124,18 +129,23 @@ def fit_schema(
         raise ValueError(f"no value of {listing(empty)} recurs, so it cannot be a category")
     codes = np.full(len(numbers), np.nan)
     if isinstance(missing, str):
-        values = _numbers(frame, numbers, [])
+        values = _numbers(frame, numbers)
         coded = find_codes(np.where(np.isinf(values), np.nan, values).T)[1].T
         codes = np.where(
             coded.any(axis=1), values[range(len(values)), coded.argmax(axis=1)], np.nan
         )
-    return Schema(
-        numbers,
-        categories,
-        levels,
-        codes,
-        [] if isinstance(missing, str) else [*map(float, missing)],
-    )
+        return Schema(numbers, categories, levels, codes, [])
+    if not isinstance(missing, Mapping):
+        return Schema(numbers, categories, levels, codes, [*map(float, missing)])
+    own = []
+    for label, named in missing.items():
+        for position in _positions(frame, [label], "missing_values"):
+            if position not in numbers:
+                raise ValueError(
+                    f"missing_values names {label!r}, which is not modelled as numbers"
+                )
+            own.append((numbers.index(position), [*map(float, np.ravel(named))]))
+    return Schema(numbers, categories, levels, codes, [], own)
 
 
 def _refuse_numbers_as_text(column: pd.Series, first: bool) -> None:
@@ -170,7 +180,7 @@ def _positions(frame: pd.DataFrame, labels: Sequence[Any], parameter: str) -> se
     return set(np.flatnonzero(frame.columns.isin(labels)).tolist()) if labels else set()
 
 
-def _numbers(frame: pd.DataFrame, positions: list[int], missing: list[float]) -> np.ndarray:
+def _numbers(frame: pd.DataFrame, positions: list[int]) -> np.ndarray:
     part = frame if positions == list(range(frame.shape[1])) else frame.iloc[:, positions]
     for index, dtype in enumerate(part.dtypes):
         if dtype.kind not in "iuf":
@@ -183,7 +193,10 @@ def _numbers(frame: pd.DataFrame, positions: list[int], missing: list[float]) ->
                 )
     if any(dtype.kind == "O" for dtype in part.dtypes):
         part = part.apply(pd.to_numeric)
-    numbers = np.ascontiguousarray(part.to_numpy(float, na_value=np.nan).T)
+    return np.ascontiguousarray(part.to_numpy(float, na_value=np.nan).T)
+
+
+def _without(numbers: np.ndarray, missing: list[float]) -> np.ndarray:
     # A column of 32-bit floats holds the nearest value to -999.9 that it can.
     named = [*missing, *np.array(missing, np.float32).tolist()]
     return np.where(np.isin(numbers, named), np.nan, numbers) if named else numbers

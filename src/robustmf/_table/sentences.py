@@ -1,10 +1,12 @@
 """What was found in a table, in words, for the terminal and the report."""
 
+import shlex
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from robustmf._files.sheets.measures import is_isolated
 from robustmf._report.templates import counted, readable
 from robustmf._table.findings import Findings
 from robustmf._table.table import Table
@@ -12,7 +14,7 @@ from robustmf._table.table import Table
 _KINDS = {"stuck": "is stuck", "offset": "is offset", "drift": "drifts"}
 # Shares of a column. More flags than this are seldom all faults, and more gaps are mostly guessed.
 _MANY_FLAGS, _MANY_GAPS = 0.05, 0.5
-_FEW_ROWS = 50
+_FEW_ROWS, _PILE = 50, 3
 _UNSURE = 0.9
 
 
@@ -116,8 +118,22 @@ def changed_sentences(found: Findings) -> list[str]:
     return [sentence + f" It keeps {counted(kept, 'flagged cell')} as read." * bool(kept)]
 
 
+def zero_sentences(found: Findings) -> list[str]:
+    """A pile of zeros far below a column's readings may be true, or may stand for none taken."""
+    kept = (found.trusted == 0).sum(axis=1)
+    sentences = []
+    for column in np.flatnonzero(kept >= _PILE):
+        name, values = found.readings.names[column], found.trusted[column]
+        if not (values < 0).any() and is_isolated(values, 0):
+            sentences.append(
+                f"{name!r} has {kept[column]:,} zeros far below its other values, which are taken "
+                f"as true. If they mean no reading, pass --missing {shlex.quote(f'{name}=0')}."
+            )
+    return sentences[:3]
+
+
 def doubt_sentences(found: Findings) -> list[str]:
-    readings, cells, sentences = found.readings, found.cells, []
+    readings, cells, sentences = found.readings, found.cells, zero_sentences(found)
     n_rows = len(found.odd)
     if n_unsure := (cells["probability"] < _UNSURE).sum():
         sentences.append(

@@ -124,6 +124,6 @@ def finish(
     if not given["quiet"]:
         worst = worst_cells(data, found, 5).itertuples()
         lines = [f"  {sentences.describe_cell(cell)}" for cell in worst]
-        structure = sentences.structure_sentences(data, found)
+        structure = sentences.structure_sentences(data, found) + sentences.zero_sentences(found)
         shared.say(False, sentences.count_line(data, found), *lines, *structure)
     return [file.name for file in folder.iterdir()]

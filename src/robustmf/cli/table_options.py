@@ -20,7 +20,10 @@ def _option(*names: str, metavar: str, help: str) -> Any:
 
 Missing = Annotated[
     list[str] | None,
-    _option(metavar="VALUE", help="A number or word that means no value. May be repeated."),
+    _option(
+        metavar="VALUE",
+        help="A number or word for no value, or COLUMN=NUMBER in one column. May be repeated.",
+    ),
 ]
 Ignore = Annotated[
     list[str] | None, _option(metavar="COLUMN", help="Do not model this column. May be repeated.")

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from robustmf._files.sheets.block import Block
 from robustmf._files.sheets.numbers import IN_DOUBT, SURE, CellReader, Kind, as_code
-from robustmf._files.sheets.options import ReadOptions
+from robustmf._files.sheets.options import ReadOptions, find_columns
 
 _OTHER = {".": ",", ",": "."}
 _MARK_NAMES = {".": "point", ",": "comma"}
@@ -22,11 +22,9 @@ def settle(block: Block, columns: Sequence[int], options: ReadOptions) -> list[s
     shown = {column: _mark_shown(block, column, options) for column in columns}
     marks = {mark for mark in shown.values() if mark}
     agreed = options.decimal or (marks.pop() if len(marks) == 1 else None)
-    codes = {
-        mark: [code for word in options.missing if (code := as_code(word, mark)) is not None]
-        for mark in ".,"
-    }
+    own = _words_by_column(block.names, options.missing)
     for column in columns:
+        words = [*options.missing, *own.get(column, ())]
         values, kinds = block.values[:, column], block.kinds[:, column]
         mark = shown[column] or agreed or _mark_by_default(block, column)
         if mark and not (shown[column] or options.decimal) and _looks_grouped(values, kinds, mark):
@@ -36,12 +34,23 @@ def settle(block: Block, columns: Sequence[int], options: ReadOptions) -> list[s
             values[grouped] = np.round(values[grouped] * 1000)
         # A file of 32-bit floats holds the nearest value to -999.9 that it can.
         narrow = block.cells[column].type == pa.float32()
-        for code in codes[mark] if mark else codes["."] + codes[","]:
+        codes = (as_code(word, each) for word in words for each in mark or ".,")
+        for code in (code for code in codes if code is not None):
             values[(np.abs(values) if np.isinf(code) else values) == _stored(code, narrow)] = np.nan
         _refuse_non_numbers(block, column)
     block.reading["decimal"] = agreed or ("varies by column" if marks else ".")
     block.reading["missing"] = list(options.missing)
     return [shown[column] or agreed or "." for column in columns]
+
+
+def _words_by_column(names: Sequence[str], words: Sequence[str]) -> dict[int, list[str]]:
+    """Those that are written COLUMN=NUMBER."""
+    own: dict[int, list[str]] = {}
+    for word in words:
+        name, _, number = word.rpartition("=")
+        if name and any(as_code(number, mark) is not None for mark in ".,"):
+            own.setdefault(find_columns([name], names, "--missing")[0], []).append(number)
+    return own
 
 
 def _stored(code: float, narrow: bool) -> float:
@@ -135,7 +144,7 @@ def find_codes(matrix: np.ndarray) -> tuple[list[float], np.ndarray]:
         needed = 1 if _is_usual_code(code) or alone else 2
         if sum(repeats.values()) < needed:
             continue
-        columns = [j for j, sign in places if _is_isolated(sign * matrix[:, j], sign * code)]
+        columns = [j for j, sign in places if is_isolated(sign * matrix[:, j], sign * code)]
         if sum(repeats[column] for column in columns) >= needed:
             codes.append(code)
             dead = np.flatnonzero(((matrix == code) | np.isnan(matrix)).all(axis=0))
@@ -157,7 +166,8 @@ def _is_a_price(values: np.ndarray, nines: float) -> bool:
     return 2 * sum(endings) > len(endings)
 
 
-def _is_isolated(values: np.ndarray, least: float) -> bool:
+def is_isolated(values: np.ndarray, least: float) -> bool:
+    """Whether the values above `least` keep well clear of it."""
     others = values[values > least]
     if len(others) < 5:
         return False

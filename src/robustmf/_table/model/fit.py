@@ -1,13 +1,14 @@
 """Fitting: single Gaussians find the plain faults, and groups are then fitted without them."""
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import logit
 
 from robustmf._table.model.blame import blame_rows
 from robustmf._table.model.densities import DOF, Cells, measure
 from robustmf._table.model.ensemble import Ensemble
 from robustmf._table.model.gaussian import Completed, complete
 from robustmf._table.model.groups import Levels, Partition, find_membership, fit_groups
+from robustmf._table.model.rates import fault_rates, fit_tails
 from robustmf._table.model.tuning import POWER, SCORES, TUNING
 from robustmf._table.model.warps import Warps
 
@@ -169,7 +170,8 @@ def _weigh(ensemble: Ensemble, cells: Cells, hidden: np.ndarray) -> Ensemble:
             trusted.sum(axis=1) + prior
         )
 
-    *_, fault, tail = ensemble.combine(cells, predictions)
+    consensus = ensemble.combine(cells, predictions)
+    fault = consensus.fault
     density = predictions.density.transpose(1, 0, 2).copy()
     # A wrong level looks just like a guess, so it would earn weight for the mixtures that guess.
     teaching = np.vstack([seen[:d], ~hidden[d:]])
@@ -182,42 +184,13 @@ def _weigh(ensemble: Ensemble, cells: Cells, hidden: np.ndarray) -> Ensemble:
         counts = weights * (density @ (inverse * teaching)[..., None])[..., 0]
         counts += weight_prior / counts.shape[1]
         weights = counts / counts.sum(axis=1, keepdims=True)
-        rates = _rates((odds * fault * inverse).sum(axis=1), seen.sum(axis=1), d)
+        rates = fault_rates((odds * fault * inverse).sum(axis=1), seen.sum(axis=1), d)
     sound = (weights[:d, None] @ density[:d])[:, 0]
-    tails, rates[:d] = _tails(sound, tail, fault[:d], seen[:d], rates[:d])
+    tails, rates[:d] = fit_tails(cells.x, seen[:d], sound, consensus, float(rates[0]))
     # A category that the rest of the row only hints at informs the numbers, and is never flagged.
     rates[d:][~_is_settled(ensemble, cells, (weights[d:, None] @ density[d:])[:, 0])] = 1e-12
     rates /= 1 + (TUNING.few_rows / seen.shape[1]) ** 2
     inflation = (ensemble.inflation * factor).clip(0.1, 10)
-    return ensemble._replace(weights=weights.T.copy(), inflation=inflation, rates=rates, tails=tails)
-
-
-def _tails(
-    sound: np.ndarray, tail: np.ndarray, fault: np.ndarray, seen: np.ndarray, rates: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each number's share of heavy tail, and the fault rate that is left, from the three densities.
-
-    A tail thins out smoothly, while faults pile up well clear of the sound values.
-    """
-    tails = np.full((len(sound), 1), 0.3, np.float32)
-    # EM alone would take hundreds of steps, so its first ones are lengthened.
-    for stride in np.linspace(14, 1, _NUMBER_STEPS, dtype=np.float32):
-        odds = (rates / (1 - rates)).astype(np.float32)[:, None]
-        inverse = seen / (sound + tails * (tail - sound) + odds * fault + 1e-30)
-        heavy, light = ((each * inverse).sum(axis=1, keepdims=True) for each in (tail, sound))
-        lead = heavy / (light * (1 + TUNING.tail_cost) + TUNING.weight_prior)
-        tails = expit(logit(tails) + stride * np.log(lead.clip(0.8, 1.25))).clip(1e-4, 0.99)
-        rates = _rates((odds * fault * inverse).sum(axis=1), seen.sum(axis=1), len(sound))
-    return tails.ravel(), rates
-
-
-def _rates(faults: np.ndarray, seen: np.ndarray, n_numbers: int) -> np.ndarray:
-    """The numbers share a rate, so that no column's heavy tail can pass for a run of faults."""
-
-    def rate(faults: np.ndarray, seen: np.ndarray, most: float) -> np.ndarray:
-        # The prior is worth half a fault.
-        return np.minimum((faults + 0.5) / (seen + 0.5 / TUNING.first_rate), most)
-
-    shared = rate(faults[:n_numbers].sum(), seen[:n_numbers].sum(), TUNING.most_rate)
-    own = rate(faults[n_numbers:], seen[n_numbers:], TUNING.most_category_rate)
-    return np.r_[np.full(n_numbers, shared), own]
+    return ensemble._replace(
+        weights=weights.T.copy(), inflation=inflation, rates=rates, tails=tails
+    )

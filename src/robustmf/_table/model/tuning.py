@@ -91,6 +91,11 @@ class Tuning:
     tail_width: float = 1.5
     # and the nats that each of its cells must gain, or it would take in the milder faults.
     tail_cost: float = 0.025
+    # The nats that the tails must gain in the whole table. One gross fault can gain several.
+    tail_gain: float = 10.0
+    # Within so many spreads, a Gaussian's kurtosis is 2.62, and that of Student's t(3) is 2.9.
+    body: float = 2.5
+    peaked: float = 2.75
 
     # The share of cells that are faults before the table is seen, and the most that it may be.
     first_rate: float = 0.02
