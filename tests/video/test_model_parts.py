@@ -55,18 +55,19 @@ def test_the_network_is_a_plain_u_net(shape):
 
 def test_busy_lines_are_those_near_a_change_and_are_put_back_where_they_were():
     expected = noise(3, 60, 83)
-    frame = np.float32(expected + 1.5 * (-1.0) ** np.indices(expected.shape).sum(axis=0))
-    frame[0, 8:12, 76:80] += 2  # Faint, but all one way.
+    frame = np.float32(expected + 1.4 * (-1.0) ** np.indices(expected.shape).sum(axis=0))
+    frame[0, 8:12, 76:80] += 3  # Faint, but all one way.
     frame[2, 41, 22] += 30
+    frame[2, 29, 50] += 6  # Enough beside another busy cell, but not alone.
     frame[:, 4, 20] = np.nan
-    rows, columns = busy_lines(frame, expected, np.ones((3, 60, 83), "f4"), np.float32(14), 6)
+    rows, columns = busy_lines(frame, expected, np.ones((3, 60, 83), "f4"))
     wanted = np.ix_(np.r_[2:18, 34:50], np.r_[14:30, 70:83])
     planes = taken((frame, expected), rows, columns)
     assert_array_equal(planes[:, 1:-1, 1:-1], np.r_[frame, expected][:, *wanted])
     assert np.isnan(planes[3:]).sum() == 3 * (34 * 31 - 32 * 29)
     found, truth = np.zeros((2, 60, 83), np.float32)
-    put_back(found, rows, columns, planes[3, 1:-1, 1:-1].copy(), frame[0])
-    truth[wanted], truth[4, 20] = expected[0][wanted], 0
+    put_back(found, rows, columns, planes[3, 1:-1, 1:-1].copy(), np.ones_like(found), frame[0])
+    truth[wanted], truth[4, 20] = expected[0][wanted] + 1, 0
     assert_array_equal(found, truth)
 
 

@@ -59,6 +59,8 @@ class Tuning(NamedTuple):
     typical_tint: float = 0.06  # The same for colour, as a share of the brightness.
     sensitivity_range: float = 4.0  # Sensitivity 1 multiplies misfits by this, and 0 divides.
     bias: float = 0.8  # Log-odds. Real objects stand out less than generated ones.
+    unrest_odds: float = 2.0  # A restless place loses these, since large twigs pass for objects,
+    typical_unrest: float = 0.12  # and half of them at this share of the scene's range.
     vivid_odds: float = 3.0  # For a glaring new colour, or large plain objects have holes.
     sensitivity_odds: float = 3.0  # Log-odds that are lost as that factor falls by e,
     keen_odds: float = 25.0  # and that a sure misfit gains as it rises by e.

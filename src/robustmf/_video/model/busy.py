@@ -106,17 +106,19 @@ def _take(out: np.ndarray, picture: np.ndarray, rows: np.ndarray, columns: np.nd
 
 @compiled
 def put_back(
-    out: np.ndarray, rows: np.ndarray, columns: np.ndarray, values: np.ndarray, seen: np.ndarray
+    out: np.ndarray,
+    rows: np.ndarray,
+    columns: np.ndarray,
+    values: np.ndarray,
+    prior: np.ndarray,
+    seen: np.ndarray,
 ) -> None:
-    """The reverse of `taken`, but for the pixels that were not seen."""
+    """The reverse of `taken`, with `prior` added, but for the pixels that were not seen."""
     for top, new_top, count in rows:
         for i in range(count):
             for run in range(len(columns)):
                 left, new_left = columns[run, 0], columns[run, 1]
-                target, shown, source = (
-                    out[top + i, left:],
-                    seen[top + i, left:],
-                    values[new_top + i, new_left:],
-                )
+                target, shown = out[top + i, left:], seen[top + i, left:]
+                source, added = values[new_top + i, new_left:], prior[top + i, left:]
                 for j in range(columns[run, 2]):
-                    target[j] = target[j] if np.isnan(shown[j]) else source[j]
+                    target[j] = target[j] if np.isnan(shown[j]) else source[j] + added[j]

@@ -35,6 +35,7 @@ class Labeller(NamedTuple):
     alertness: np.ndarray
     by_band: np.ndarray
     scales: np.ndarray
+    prior: np.ndarray  # log-odds, by place
     device: str
 
     @staticmethod
@@ -44,10 +45,11 @@ class Labeller(NamedTuple):
         contrast = 2 * np.sqrt(gradient_energy(picture[0]).mean()) + quiet
         spread = picture[0].std() + 2 * contrast
         alertness = 1 / np.sqrt(noise.variance + float32(TUNING.least_change * spread) ** 2)
+        prior = float32(TUNING.bias) - _restless(deviation[2], spread) * float32(TUNING.unrest_odds)
         # Nothing can be said against a background that was never seen.
         deviation[:, ~seen], alertness[:, ~seen] = 1e4, 0
         scales = np.array([contrast, quiet, picture[0].mean(), spread, 1], float32)
-        return Labeller(deviation, alertness, np.sqrt(noise.by_band), scales, device)
+        return Labeller(deviation, alertness, np.sqrt(noise.by_band), scales, prior, device)
 
     def at(self, sensitivity: float) -> "Labeller":
         gain = TUNING.sensitivity_range ** (2 * sensitivity - 1)
@@ -81,11 +83,20 @@ class Labeller(NamedTuple):
         if part := self.busy_part(frame, expected):
             features = self.features(part)
             found = to_host(network.log_odds_of(features))
-            found += TUNING.bias + TUNING.sensitivity_odds * math.log(min(gain, 1))
+            if gain < 1:
+                found += TUNING.sensitivity_odds * math.log(gain)
             if gain > 1:  # What the network takes for a change of light now counts too.
                 beyond = to_host(np.maximum(features[BRIGHTNESS_SCORE], features[CHROMA_SCORE]))
                 found += TUNING.keen_odds * math.log(gain) * smoothed(beyond[1:-1, 1:-1]) ** 2
             if specks:
                 mark_specks(found, part.planes, gain)
-            put_back(log_odds, part.rows, part.columns, found, frame[0])
+            put_back(log_odds, part.rows, part.columns, found, self.prior, frame[0])
         return log_odds
+
+
+def _restless(unrest: np.ndarray, spread: float) -> np.ndarray:
+    """Near one where the scene is always astir, and far more than elsewhere, unlike in a crowd."""
+    usual = math.hypot(
+        TUNING.typical_unrest * spread, 2 * quantile(unrest[::3, ::3].ravel(), 1 / 2)
+    )
+    return 1 - 1 / (1 + np.square(np.square(unrest / float32(usual))))
