@@ -23,6 +23,7 @@ from ._table.cleaner import Cleaning as Cleaning
 from ._table.cleaner import TableCleaner as TableCleaner
 from ._table.model.stretches import Stretch as Stretch
 from ._video.chunk import Chunk as Chunk
+from ._video.doubts import Doubt as Doubt
 from ._video.events import Event as Event
 from ._video.events import find_events as find_events
 from ._video.live.subtractor import BackgroundSubtractor as BackgroundSubtractor

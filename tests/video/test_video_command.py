@@ -1,5 +1,7 @@
 import json
+from fractions import Fraction
 
+import av
 import numpy as np
 import pandas as pd
 import pytest
@@ -154,6 +156,17 @@ def test_variable_times_reach_every_output(clip, tmp_path):
     for name in ("mask.mkv", "preview.mp4"):
         assert decode(tmp_path / name)[1] == pytest.approx(times)
     assert pd.read_csv(tmp_path / "events.csv").start[0] == pytest.approx(times[10])
+
+
+def test_videos_for_viewing_keep_the_shape_of_wide_pixels(clip, tmp_path):
+    def widen(file, stream):
+        stream.codec_context.sample_aspect_ratio = Fraction(16, 11)
+
+    path = encode(tmp_path / "recorder.mp4", clip[1][:30, :60, :80], prepare=widen)
+    run("video", path, "-o", tmp_path, "--remove-objects", "--clips")
+    for name in ("preview.mp4", "removed.mp4", "clips/event0001.mp4"):
+        with av.open(str(tmp_path / name)) as file:
+            assert file.streams.video[0].sample_aspect_ratio == Fraction(16, 11)
 
 
 def test_a_thermal_stack_keeps_its_depth_and_shows_its_contrast(clip, tmp_path):

@@ -218,7 +218,13 @@
       event.preventDefault();
     });
     // For a page's own script: draw a timeline's cursor at this x.
-    figure.setCursor = x => { cursor = x; draw(); };
+    const hint = readout.textContent;
+    figure.setCursor = x => {
+      // What was last pointed at would be read as the cursor's place.
+      if (!svg.matches(":hover, :focus")) [current, readout.textContent] = [-1, hint];
+      cursor = x;
+      draw();
+    };
     new ResizeObserver(() => svg.clientWidth !== drawnWidth && draw()).observe(svg);
     draw();
   }

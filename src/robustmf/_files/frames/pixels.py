@@ -26,7 +26,7 @@ class Converter:
 
     def __init__(self, first: av.VideoFrame, name: str) -> None:
         self._scaler = VideoReformatter()
-        self._transposed, self._row_step, self._column_step = _orientation(first)
+        self.transposed, self._row_step, self._column_step = _orientation(first)
         colours = [part for part in first.format.components if not part.is_alpha]
         grey = len(colours) == 1 and not (first.format.has_palette or first.format.is_bayer)
         deep = max(part.bits for part in colours) > 8
@@ -36,7 +36,7 @@ class Converter:
         self.shape = self.size_of(first) + (() if grey else (3,))
 
     def size_of(self, frame: av.VideoFrame) -> tuple[int, ...]:
-        return (frame.width, frame.height) if self._transposed else (frame.height, frame.width)
+        return (frame.width, frame.height) if self.transposed else (frame.height, frame.width)
 
     def __call__(self, frame: av.VideoFrame) -> np.ndarray:
         pixels = self._scaler.reformat(
@@ -47,7 +47,7 @@ class Converter:
             interpolation="AREA",
             threads=1,
         ).to_ndarray()
-        if self._transposed:
+        if self.transposed:
             pixels = pixels.swapaxes(0, 1)
         return np.ascontiguousarray(pixels[:: self._row_step, :: self._column_step])
 

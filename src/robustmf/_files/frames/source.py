@@ -35,6 +35,7 @@ class FrameSource(ABC):
     shape: tuple[int, ...]
     dtype: np.dtype
     rate: Fraction = DEFAULT_RATE
+    aspect = Fraction(1)  # a pixel's width over its height
     length_hint: int | None = None
 
     def __init__(self, name: str) -> None:

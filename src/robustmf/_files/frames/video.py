@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Generator, Iterator
 from contextlib import closing
+from fractions import Fraction
 from pathlib import Path
 
 import av
@@ -33,6 +34,7 @@ class VideoFile(FrameSource):
             if first is None:
                 raise ValueError(f"{path} has no frame that can be decoded")
             self.rate = decoder.stream.guessed_rate or decoder.stream.average_rate or DEFAULT_RATE
+            self._stored_aspect = Fraction(decoder.stream.sample_aspect_ratio or 1)
             self._stated_seconds = decoder.stated_seconds
             self._seekable = decoder.format.startswith(_SEEKABLE)
             self._origin = decoder.shown_at(first) or 0.0
@@ -53,6 +55,7 @@ class VideoFile(FrameSource):
             self._first = first
         converter = self._converter()
         self.shape, self.dtype = converter.shape, converter.dtype
+        self.aspect = 1 / self._stored_aspect if converter.transposed else self._stored_aspect
 
     def _safe_landing(self) -> float | None:
         """Where to seek so that no frame from the start on is missed; None is the beginning."""

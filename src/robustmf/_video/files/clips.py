@@ -158,7 +158,7 @@ def _code_again(clip: FrameSource, display: Display, spans: dict[Path, Span], th
             first = next(frames)
             sound = stack.enter_context(closing(sound_of(part, first.time)))
             write = stack.enter_context(
-                browser_video(path, clip.rate, threads=threads, sound=sound)
+                browser_video(path, clip.rate, aspect=clip.aspect, threads=threads, sound=sound)
             )
             for frame in chain([first], frames):
                 write(display(frame.pixels), frame.time - first.time)

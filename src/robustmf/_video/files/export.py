@@ -99,7 +99,7 @@ def export(clip: FrameSource, folder: Path, request: Request, **options: Any) ->
         largest = sorted(range(len(events)), key=lambda i: -events[i].peak_area)[:MOST_PICTURED]
         chosen, own = stills.choose([events[index] for index in largest])
         if "preview.mp4" in request.outputs:
-            preview.write(folder / "preview.mp4", clip.rate, clip.times, verdicts.objects, threads)
+            preview.write(folder / "preview.mp4", clip, verdicts.objects, threads)
 
     objects = object_table(verdicts.objects, clip.shape, numbers, times)
     tracks, areas = track_table(objects), np.array(tracker.areas)

@@ -8,7 +8,6 @@ import pickle
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
-from fractions import Fraction
 from functools import cache, lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -18,6 +17,7 @@ from av.video.reformatter import VideoReformatter
 from PIL import Image, ImageDraw, ImageFont
 
 from robustmf._engine.progress import report
+from robustmf._files.frames.source import FrameSource
 from robustmf._video.files.reel import Reel
 from robustmf._video.files.thumbnails import Thumbnails
 from robustmf._video.files.writers import as_yuv, browser_video, yuv_frame
@@ -54,17 +54,17 @@ class Preview(ExitStack):
             bits = zlib.compress(np.packbits(self._small.mask(chunk, index)).data, 1)
             pickle.dump((repaint, bits), self._masks)
 
-    def write(
-        self, path: Path, rate: Fraction, times: Sequence[float], objects: np.ndarray, threads: int
-    ) -> None:
+    def write(self, path: Path, clip: FrameSource, objects: np.ndarray, threads: int) -> None:
         """Code the frames, with a box and a number on each of the `objects`."""
-        (height, width), factor = self._small.size, self._small.factor
+        (height, width), factor, times = self._small.size, self._small.factor, clip.times
         edges = np.searchsorted(objects["frame"], np.arange(len(times) + 1))
         corners = np.column_stack([objects[side] for side in ("left", "top", "right", "bottom")])
         # One pixel out, to stand clear of the object.
         boxes = ((corners - (0, 0, 1, 1)) // factor + (-1, -1, 1, 1)).astype(np.int32)
         boxes = np.column_stack([objects["track"], boxes.clip(0, (width - 1, height - 1) * 2)])
-        with browser_video(path, rate, effort="quick", threads=threads) as write:
+        with browser_video(
+            path, clip.rate, aspect=clip.aspect, effort="quick", threads=threads
+        ) as write:
             for index, (picture, seconds) in enumerate(zip(self._pictures(), times, strict=True)):
                 marked = _panels(picture, 3)[0][:height, 2, :width]
                 for box in boxes[edges[index] : edges[index + 1]].tolist():

@@ -42,7 +42,7 @@ def opened(
         ),
         "background.mkv": (lossless_video, lambda chunk, i: chunk.background_of(i)),
         "removed.mp4": (
-            partial(browser_video, threads=threads, sound=sound),
+            partial(browser_video, aspect=clip.aspect, threads=threads, sound=sound),
             lambda chunk, i: thumbnails.display(chunk.background_of(i)),
         ),
     }

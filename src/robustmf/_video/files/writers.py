@@ -76,13 +76,15 @@ def browser_video(
     path: Path,
     rate: Fraction,
     *,
+    aspect: Fraction = Fraction(1),
     effort: str = "plain",
     threads: int = 1,
     sound: Iterable[av.AudioFrame] = (),
 ) -> Iterator[Callable[[np.ndarray | av.VideoFrame, float], None]]:
     """Yield `write(pixels, seconds)` for H.264 in MP4, from uint8 grey or RGB or a `yuv_frame`.
 
-    `sound` is at `SAMPLE_RATE` and on the pictures' clock. It is coded as AAC.
+    `aspect` is a pixel's width over its height. `sound` is at `SAMPLE_RATE` and on the pictures'
+    clock. It is coded as AAC.
     """
     scaler, sound = VideoReformatter(), iter(sound)
     waiting = next(sound, None)
@@ -99,6 +101,7 @@ def browser_video(
         add_sound(seconds)
 
     with _encoder(path, "mp4", "libx264", rate, _H264[effort]) as encoder:
+        encoder.stream.codec_context.sample_aspect_ratio = aspect
         encoder.stream.codec_context.thread_type = "FRAME"  # The caller goes on meanwhile.
         encoder.stream.codec_context.thread_count = min(threads, MOST_THREADS)
         if has_sound := waiting is not None:
