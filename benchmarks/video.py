@@ -98,6 +98,33 @@ def compressed(frames: np.ndarray) -> np.ndarray:
         return np.array([frame.to_ndarray(format=layout) for frame in video.decode(video=0)])
 
 
+def thinned(clip: Clip, step: int) -> Clip:
+    first = clip.labelled[0] % step
+    kept = clip.labelled % step == first
+    return Clip(clip.frames[first::step], clip.truth[kept], clip.labelled[kept] // step)
+
+
+def filmed_from(clip: Clip, places: np.ndarray) -> Clip:
+    """Four fifths of each side, at each frame's (y, x) from 0 to 1."""
+    room = np.array(clip.frames.shape[1:3]) // 5
+    height, width = clip.frames.shape[1:3] - room
+    corners = np.rint(places.clip(0, 1) * room).astype(int)
+
+    def each(pictures: np.ndarray, corners: np.ndarray) -> np.ndarray:
+        pairs = zip(pictures, corners, strict=True)
+        return np.array([p[y : y + height, x : x + width] for p, (y, x) in pairs])
+
+    return Clip(each(clip.frames, corners), each(clip.truth, corners[clip.labelled]), clip.labelled)
+
+
+def shaken(clip: Clip) -> Clip:
+    return filmed_from(clip, np.random.default_rng(0).normal(0.5, 0.15, (len(clip.frames), 2)))
+
+
+def panned(clip: Clip) -> Clip:
+    return filmed_from(clip, (1 + np.sin(np.arange(len(clip.frames))[:, None] / [25, 10])) / 2)
+
+
 COPIES = {
     "original": lambda clip: clip,
     "turned over": lambda c: Clip(c.frames[:, ::-1, ::-1], c.truth[:, ::-1, ::-1], c.labelled),
@@ -105,6 +132,9 @@ COPIES = {
     "size x 0.75": lambda clip: rescaled(clip, 0.75),
     "size x 1.5": lambda clip: rescaled(clip, 1.5),
     "H.264": lambda clip: clip._replace(frames=compressed(clip.frames)),
+    "every third": lambda clip: thinned(clip, 3),
+    "shaken": shaken,
+    "panned": panned,
 }
 
 

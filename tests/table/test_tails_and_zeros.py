@@ -38,22 +38,24 @@ def patients():
     truth["children"] = rng.poisson(1.5, 400)
     frame = truth.copy()
     frame.loc[::10, "blood pressure"] = 0
+    frame.loc[1::8, "mass"] = -999
     return frame, truth
 
 
-def assert_only_the_pressures_are_filled(cleaned):
+def assert_only_the_codes_are_filled(cleaned):
     frame, truth = patients()
-    assert abs(cleaned - truth)["blood pressure"].max() < 9
+    assert abs(cleaned - truth)[["blood pressure", "mass"]].max(axis=None) < 9
     assert (cleaned["children"] == frame["children"]).all()
 
 
 def test_a_code_may_be_named_for_one_column(tmp_path):
     frame, _ = patients()
     TableCleaner(missing_values={"blood pressure": 0}).fit(frame).save(tmp_path / "model.npz")
-    assert_only_the_pressures_are_filled(robustmf.load(tmp_path / "model.npz").transform(frame))
+    assert_only_the_codes_are_filled(robustmf.load(tmp_path / "model.npz").transform(frame))
     assert frame.equals(patients()[0])
-    with pytest.raises(ValueError, match="missing_values names 'height'"):
-        TableCleaner(missing_values={"height": [0]}).fit(frame)
+    for missing, cause in (({"height": [0]}, "names 'height'"), ({"mass": None}, "takes numbers")):
+        with pytest.raises(ValueError, match=f"missing_values {cause}"):
+            TableCleaner(missing_values=missing).fit(frame)
 
 
 def test_the_command_points_out_a_pile_of_zeros_and_takes_its_own_advice(tmp_path, run):
@@ -66,7 +68,9 @@ def test_the_command_points_out_a_pile_of_zeros_and_takes_its_own_advice(tmp_pat
 
     said = run("table", path, "-o", tmp_path / "b", "--missing", "blood pressure=0")
     assert "zeros" not in said
-    assert_only_the_pressures_are_filled(pd.read_csv(tmp_path / "b" / "cleaned.csv"))
+    assert_only_the_codes_are_filled(pd.read_csv(tmp_path / "b" / "cleaned.csv"))
+    with pytest.raises(ValueError, match="'mass', which is not modelled as numbers"):
+        run("table", path, "-o", tmp_path / "c", "--ignore", "mass", "--missing", "mass=0")
 
 
 def test_an_arrays_column_is_named_by_its_position(tmp_path):
@@ -75,4 +79,4 @@ def test_an_arrays_column_is_named_by_its_position(tmp_path):
     model = robustmf.load(tmp_path / "model.npz")
     assert model.missing_values == {1: [0]}
     cleaned = pd.DataFrame(model.transform(frame.to_numpy()), columns=frame.columns)
-    assert_only_the_pressures_are_filled(cleaned)
+    assert_only_the_codes_are_filled(cleaned)

@@ -50,7 +50,7 @@ class TableCleaner(
     ignore, include : column labels
         Columns to carry through, and columns to model though they look like labels.
     missing_values : "auto", numbers, or a dict of them by column label
-        Numbers that mean no value. "auto" looks for codes such as -999, and flags them.
+        Numbers that mean no value. Unless it is a list, codes such as -999 are also flagged.
     contamination : float
         The share of the fitted rows that `predict` calls outliers.
     random_state

@@ -65,14 +65,17 @@ class Schema(NamedTuple):
     missing: list[float]
     own_missing: Sequence[tuple[int, list[float]]] = ()
 
+    def numbers_of(self, frame: pd.DataFrame, positions: list[int]) -> np.ndarray:
+        numbers = _without(_numbers(frame, positions), self.missing)
+        numbers = numbers.copy() if self.own_missing else numbers
+        for column, missing in self.own_missing:
+            numbers[column] = _without(numbers[column], missing)
+        return numbers
+
     def read(self, frame: pd.DataFrame, positions: list[int]) -> Readings:
         """`positions` says where the numbers and then the categories are in this frame."""
         d = len(self.numbers)
-        numbers = _without(_numbers(frame, positions[:d]), self.missing)
-        if self.own_missing:
-            numbers = numbers.copy()
-        for column, missing in self.own_missing:
-            numbers[column] = _without(numbers[column], missing)
+        numbers = self.numbers_of(frame, positions[:d])
         columns = [frame.iloc[:, position] for position in positions[d:]]
         read = [_levels(*pair) for pair in zip(columns, self.levels, strict=True)]
         return Readings(
@@ -127,16 +130,20 @@ def fit_schema(
         frame.columns[j] for j, found in zip(categories, levels, strict=True) if not found
     ]:
         raise ValueError(f"no value of {listing(empty)} recurs, so it cannot be a category")
-    codes = np.full(len(numbers), np.nan)
-    if isinstance(missing, str):
-        values = _numbers(frame, numbers)
-        coded = find_codes(np.where(np.isinf(values), np.nan, values).T)[1].T
-        codes = np.where(
-            coded.any(axis=1), values[range(len(values)), coded.argmax(axis=1)], np.nan
-        )
-        return Schema(numbers, categories, levels, codes, [])
-    if not isinstance(missing, Mapping):
-        return Schema(numbers, categories, levels, codes, [*map(float, missing)])
+    schema = Schema(numbers, categories, levels, np.full(len(numbers), np.nan), [])
+    if isinstance(missing, Mapping | pd.Series):
+        schema = schema._replace(own_missing=_own_missing(frame, numbers, missing))
+    elif not isinstance(missing, str):
+        return schema._replace(missing=_named(missing))
+    values = schema.numbers_of(frame, numbers)
+    coded = find_codes(np.where(np.isinf(values), np.nan, values).T)[1].T
+    firsts = values[range(len(values)), coded.argmax(axis=1)]
+    return schema._replace(codes=np.where(coded.any(axis=1), firsts, np.nan))
+
+
+def _own_missing(
+    frame: pd.DataFrame, numbers: list[int], missing: Any
+) -> list[tuple[int, list[float]]]:
     own = []
     for label, named in missing.items():
         for position in _positions(frame, [label], "missing_values"):
@@ -144,8 +151,15 @@ def fit_schema(
                 raise ValueError(
                     f"missing_values names {label!r}, which is not modelled as numbers"
                 )
-            own.append((numbers.index(position), [*map(float, np.ravel(named))]))
-    return Schema(numbers, categories, levels, codes, [], own)
+            own.append((numbers.index(position), _named([named] if np.isscalar(named) else named)))
+    return own
+
+
+def _named(missing: Any) -> list[float]:
+    try:
+        return [*map(float, missing)]
+    except (TypeError, ValueError):
+        raise ValueError(f"missing_values takes numbers, not {missing!r}") from None
 
 
 def _refuse_numbers_as_text(column: pd.Series, first: bool) -> None:

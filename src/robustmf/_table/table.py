@@ -126,7 +126,8 @@ def read_table(
         columns = [column for column in everything if column not in carried and column not in kinds]
     marks = dict(zip(columns, settle(block, columns, options), strict=True))
     values = block.values.T[columns].T
-    codes, coded = ([], np.zeros(values.shape, bool)) if options.missing else find_codes(values)
+    are_named = len(options.missing) > len(options.own_codes())
+    codes, coded = ([], np.zeros(values.shape, bool)) if are_named else find_codes(values)
     if wanted is None:
         # Nothing could be expected of a column that holds only a code for no reading.
         alive = ~(coded | np.isnan(values)).all(axis=0)

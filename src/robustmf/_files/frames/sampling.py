@@ -1,6 +1,7 @@
 """Frames from all over a video file, for far less work than decoding all of it."""
 
 import math
+from collections import deque
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from itertools import chain, groupby, islice
@@ -78,18 +79,26 @@ def spread_frames(
     positions, by_keys = _positions(listing.is_key[shown], count)
     numbers = shown[positions]
     starts = _starts(listing, numbers)
-    # Stretches that begin at different key frames are decoded side by side.
+    # Stretches that begin at different key frames are decoded side by side. They are cut the same
+    # way for any number of threads, since a decoder that starts afresh may give other pixels.
+    part_of = (
+        np.searchsorted(np.sort(starts), starts) * (1 if by_keys else MOST_THREADS) // len(starts)
+    )
+    parts = [part_of == part for part in np.unique(part_of)]
     lanes = 1 if by_keys else min(video.threads, MOST_THREADS) or MOST_THREADS
-    lane_of = np.searchsorted(np.sort(starts), starts) * lanes // len(starts)
-    parts = [lane_of == lane for lane in np.unique(lane_of)]
     threads = math.ceil(lanes / len(parts))
     with ExitStack() as stack:
-        started = []
-        for part in parts:
+
+        def begun(part: np.ndarray) -> Iterator[tuple[int, av.VideoFrame]]:
             frames = _decoded(video, positions[part], numbers[part], starts[part], threads)
             frames = stack.enter_context(closing(read_ahead(frames, 2 if by_keys else count)))
-            started.append(chain([*islice(frames, 1)], frames))
-        yield from chain(*started)
+            return chain([*islice(frames, 1)], frames)  # It reads ahead from its first frame on.
+
+        waiting = map(begun, parts)
+        running = deque(islice(waiting, lanes))
+        while running:
+            yield from running.popleft()
+            running.extend(islice(waiting, 1))
 
 
 def _decoded(

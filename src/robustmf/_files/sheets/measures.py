@@ -22,7 +22,7 @@ def settle(block: Block, columns: Sequence[int], options: ReadOptions) -> list[s
     shown = {column: _mark_shown(block, column, options) for column in columns}
     marks = {mark for mark in shown.values() if mark}
     agreed = options.decimal or (marks.pop() if len(marks) == 1 else None)
-    own = _words_by_column(block.names, options.missing)
+    own = _codes_by_column(block, columns, options)
     for column in columns:
         words = [*options.missing, *own.get(column, ())]
         values, kinds = block.values[:, column], block.kinds[:, column]
@@ -43,13 +43,15 @@ def settle(block: Block, columns: Sequence[int], options: ReadOptions) -> list[s
     return [shown[column] or agreed or "." for column in columns]
 
 
-def _words_by_column(names: Sequence[str], words: Sequence[str]) -> dict[int, list[str]]:
-    """Those that are written COLUMN=NUMBER."""
+def _codes_by_column(
+    block: Block, columns: Sequence[int], options: ReadOptions
+) -> dict[int, list[str]]:
     own: dict[int, list[str]] = {}
-    for word in words:
-        name, _, number = word.rpartition("=")
-        if name and any(as_code(number, mark) is not None for mark in ".,"):
-            own.setdefault(find_columns([name], names, "--missing")[0], []).append(number)
+    for name, number in options.own_codes():
+        (column,) = find_columns([name], block.names, "--missing")
+        if column not in columns:
+            raise ValueError(f"--missing names {name!r}, which is not modelled as numbers")
+        own.setdefault(column, []).append(number)
     return own
 
 

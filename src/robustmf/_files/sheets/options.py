@@ -1,5 +1,6 @@
 """What a user can say about a table file, and the words in which we answer."""
 
+import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,6 +18,13 @@ class ReadOptions:
     sheet: str | None = None
     ignore: Sequence[str] = ()
     include: Sequence[str] = ()
+
+    def own_codes(self) -> list[tuple[str, str]]:
+        """The column and the number of each of `missing` that is written COLUMN=NUMBER."""
+        found = (
+            re.fullmatch(r"(.+)=([-+]?[\d.,]+(?:[eE][-+]?\d+)?)", word) for word in self.missing
+        )
+        return [(match[1], match[2]) for match in found if match]
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):

@@ -6,12 +6,12 @@ the oldest that is near: a camera that shakes or comes back does not drift.
 
 from collections import deque
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from robustmf._video.camera.key_frame import KeyFrame
-from robustmf._video.camera.warps import displacement, warped
+from robustmf._video.camera.warps import displacement, scaled, warped
 from robustmf._video.model.filters import Shape, gradient_energy, halved, known_or, smoothed
 from robustmf._video.tuning import TUNING
 
@@ -27,14 +27,11 @@ class _Key:
         self, picture: np.ndarray, from_first: np.ndarray, trust: np.ndarray | None
     ) -> None:
         self._frame, self._shape = KeyFrame(picture, trust), picture.shape
-        self._from_first, self._to_first = from_first, np.linalg.inv(from_first)
+        self._from_first, self.to_first = from_first, np.linalg.inv(from_first)
         self._supports = deque([1.0], 3)
 
-    def is_near(self, warp: np.ndarray) -> bool:
-        return _is_near(warp @ self._to_first, _STILL, self._shape)
-
     def locate(self, brightness: np.ndarray, guess: np.ndarray) -> np.ndarray | None:
-        start = guess @ self._to_first
+        start = guess @ self.to_first
         # A far frame will be the next key, so it is worth a search.
         usual = min(self._supports) if _is_near(start, _STILL, self._shape) else np.inf
         warp, support = self._frame.locate(brightness, start, usual)
@@ -42,10 +39,10 @@ class _Key:
         jumped = not _is_near(warp, start, self._shape)
         found = support > (TUNING.firm_support if jumped else TUNING.least_support)
         found &= displacement(warp, self._shape) < max(self._shape) / 2
-        return _scaled(warp @ self._from_first) if found else None
+        return scaled(warp @ self._from_first) if found else None
 
     def is_at(self, brightness: np.ndarray, warp: np.ndarray) -> bool:
-        return self._frame.supports(brightness, warp @ self._to_first)[0] > TUNING.firm_support
+        return self._frame.supports(brightness, warp @ self.to_first)[0] > TUNING.firm_support
 
 
 class _Loss(NamedTuple):
@@ -67,8 +64,8 @@ class _Atlas:
     def advance(self) -> None:
         """Add the warp into the next picture, or into the next few."""
         time, latest = len(self.warps), self.warps[-1]
-        key = next((key for key in self._keys if key.is_near(latest)), self._keys[-1])
-        stir = self._apart(np.array(self.warps[-1 - TUNING.still_stride :]), latest)
+        key = self._oldest_near(latest) or self._keys[-1]
+        stir = _apart(np.array(self.warps[-1 - TUNING.still_stride :]), latest, self._shape).max()
         is_slight = time > TUNING.still_stride and stir < TUNING.least_move / 2
         if is_slight and not self._loss and self._skip(key):
             return
@@ -81,7 +78,7 @@ class _Atlas:
             self._keys = [other for other in self._keys if other is not key]
             warp = _Key(self._picture(time - 1), latest, self._trust).locate(frame, guess)
         self.warps.append(warp := latest if warp is None else warp)
-        if is_lost or not any(key.is_near(warp) for key in [key, *self._keys]):
+        if is_lost or not self._oldest_near(warp):
             back = latest @ np.linalg.inv(warp)
             self._trust = _trust(self._picture(time - 1), frame, back, self._trust)
             self._keys = [*self._keys, _Key(frame, warp, self._trust)]
@@ -93,7 +90,7 @@ class _Atlas:
         time, latest = len(self.warps), self.warps[-1]
         ahead = self._calm[time - 1 : time - 1 + TUNING.still_stride]
         warp = key.locate(self._picture(time + len(ahead) - 1), latest) if ahead.all() else None
-        if warp is None or self._apart(warp, latest) >= TUNING.least_move / 2:
+        if warp is None or _apart(warp, latest, self._shape) >= TUNING.least_move / 2:
             return False
         self.warps[-1:] = np.linspace(latest, warp, len(ahead) + 1)
         return True
@@ -113,15 +110,17 @@ class _Atlas:
         if (warp := loss.key.locate(self._picture(time), gap[0])) is not None:
             if _is_near(warp, gap[-1], self._shape):
                 errors = np.linspace(_STILL, np.linalg.inv(gap[-1]) @ warp, len(gap))
-                self.warps[loss.time - 1 :] = _scaled(gap @ errors)
+                self.warps[loss.time - 1 :] = scaled(gap @ errors)
             else:  # It followed whatever hid the key.
                 self.warps[loss.time - 1 :] = np.linspace(gap[0], warp, len(gap))
             self._keys = loss.keys
         if warp is not None or len(gap) > TUNING.longest_gap:
             self._loss = None
 
-    def _apart(self, warps: np.ndarray, other: np.ndarray) -> float:
-        return displacement(warps - other + _STILL, self._shape).max()
+    def _oldest_near(self, warp: np.ndarray) -> _Key | None:
+        from_keys = warp @ np.array([key.to_first for key in self._keys])
+        near = _is_near(from_keys, _STILL, self._shape)
+        return self._keys[near.argmax()] if near.any() else None
 
 
 def followed(picture: Pictures, calm: np.ndarray) -> np.ndarray:
@@ -132,13 +131,12 @@ def followed(picture: Pictures, calm: np.ndarray) -> np.ndarray:
     return np.array(atlas.warps)
 
 
-def _scaled(warps: np.ndarray) -> np.ndarray:
-    """To end in one, so that they can be subtracted and interpolated."""
-    return warps / warps[..., 2:, 2:]
+def _apart(warps: np.ndarray, other: np.ndarray, shape: Shape) -> Any:
+    return displacement(warps - other + _STILL, shape)
 
 
-def _is_near(warp: np.ndarray, other: np.ndarray, shape: Shape) -> bool:
-    return displacement(warp - other + _STILL, shape) <= TUNING.key_distance * max(shape)
+def _is_near(warps: np.ndarray, other: np.ndarray, shape: Shape) -> Any:
+    return _apart(warps, other, shape) <= TUNING.key_distance * max(shape)
 
 
 def _trust(

@@ -10,7 +10,7 @@ from numpy import float32, uint32
 
 from robustmf._engine.jit import compiled
 from robustmf._video.camera.correlation import Correlator
-from robustmf._video.camera.warps import between, bilinear, moved, shift
+from robustmf._video.camera.warps import between, bilinear, moved, scaled, shift
 from robustmf._video.model.filters import enlarged, halved, known, smoothed
 from robustmf._video.model.regression import reweighted_step
 from robustmf._video.tuning import TUNING
@@ -55,8 +55,7 @@ class KeyFrame:
             for x, y in self._correlator.shifts(picture) / self._fine.scale:
                 other = Location(*_align(picture, shift(x, y), *self._fine, _STEPS))
                 best = other if other.support > best.support + TUNING.clear_lead else best
-        warp = self._from_unit @ best.warp @ self._to_unit
-        return Location(warp / warp[2, 2], best.support)
+        return Location(scaled(self._from_unit @ best.warp @ self._to_unit), best.support)
 
     def supports(self, brightness: np.ndarray, *warps: np.ndarray) -> list[float]:
         picture = self._finest(brightness)

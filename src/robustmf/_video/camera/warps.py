@@ -21,6 +21,11 @@ def chained(first: np.ndarray | None, then: np.ndarray | None) -> Any:
     return then if first is None else first if then is None else then @ first
 
 
+def scaled(warps: np.ndarray) -> np.ndarray:
+    """To end in one, so that they can be subtracted and interpolated."""
+    return warps / warps[..., 2:, 2:]
+
+
 def magnified(warp: np.ndarray, factor: int) -> np.ndarray:
     """The same warp between pictures that are `factor` times as large."""
     return _scaling(factor) @ warp @ _scaling(1 / factor)

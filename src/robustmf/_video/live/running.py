@@ -11,7 +11,7 @@ from robustmf._engine.state import record
 from robustmf._video.camera.cuts import LASTS, is_cut, thumbnail
 from robustmf._video.camera.key_frame import SMALLEST_SIDE, KeyFrame
 from robustmf._video.camera.path import verdict
-from robustmf._video.camera.warps import chained, corners, displacement, shift
+from robustmf._video.camera.warps import chained, corners, displacement, scaled, shift
 from robustmf._video.model.background import Background, fit_background
 from robustmf._video.model.filters import smoothed
 from robustmf._video.model.levels import Levels, shrink_factor
@@ -88,7 +88,7 @@ class RunningModel:
             # A fast pan leaves the background behind, but not the frame before.
             step, trust = KeyFrame(self.previous).locate(planes[0], np.eye(3), np.inf)
             if trust > TUNING.firm_support and displacement(step, shape) > TUNING.least_move:
-                warp = step @ warp / (step[2] @ warp[:, 2])
+                warp = scaled(step @ warp)
                 other = self._key.locate(planes[0], warp, 0)
                 found, support = other if other.support > support else (found, support)
         if support > TUNING.least_support:
