@@ -71,6 +71,12 @@ def test_busy_lines_are_those_near_a_change_and_are_put_back_where_they_were():
     assert_array_equal(found, truth)
 
 
+@pytest.mark.parametrize("box", [(1, 1), (3, 7), (5, 5), (11, 31)])
+def test_an_opening_is_scipys(box):
+    pictures = noise(2, 9, 12)
+    assert_array_equal(filters.opened(pictures, box), ndimage.grey_opening(pictures, (1, *box)))
+
+
 def test_filters_agree_with_scipy():
     pictures = noise(2, 9, 12)
     assert_allclose(

@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import connected_components
 
 from robustmf._engine.jit import compiled
 
@@ -42,6 +44,41 @@ def painted(masks: Sequence[Runs]) -> NDArray[np.bool_]:
     for out, mask in zip(whole, masks, strict=True):
         _paint(out, mask.spans, 1)
     return whole
+
+
+def labelled(mask: np.ndarray) -> tuple[np.ndarray, int]:
+    """As `scipy.ndimage.label` with eight neighbours, whose import would slow a short run."""
+    spans = Runs.of(mask).spans.astype(np.int64)
+    parts, count = connected(spans, len(mask))
+    labels = np.zeros(mask.shape, np.int32)
+    labels[mask] = np.repeat(parts + 1, spans[:, 2] - spans[:, 1])
+    return labels, count
+
+
+def connected(spans: np.ndarray, height: int) -> tuple[np.ndarray, int]:
+    """Each run's 8-connected part, and their number. Rows may run on through several masks."""
+    starts, touched = _touching(spans, height)
+    graph = csr_array((np.ones(len(touched)), touched, starts), shape=(len(spans), len(spans)))
+    count, parts = connected_components(graph, directed=False)
+    return parts, count
+
+
+@compiled
+def _touching(runs: np.ndarray, height: int) -> tuple[np.ndarray, np.ndarray]:
+    """The runs that each run touches in the line below, as the indexes of a CSR matrix."""
+    starts, touched = np.zeros(len(runs) + 1, np.int32), np.empty(2 * len(runs), np.int32)
+    first = found = 0
+    for index in range(len(runs)):
+        below, left, right = runs[index, 0] + 1, runs[index, 1], runs[index, 2]
+        while first < len(runs) and (runs[first, 0], runs[first, 2]) < (below, left):
+            first += 1
+        for other in range(first, len(runs) if below % height else 0):
+            if runs[other, 0] != below or runs[other, 1] > right:
+                break
+            touched[found] = other
+            found += 1
+        starts[index + 1] = found
+    return starts, touched[:found]
 
 
 @compiled

@@ -52,9 +52,9 @@ def _start_quickly() -> None:
     """Skip work that takes a third of a small run, and that only a whole process may skip."""
     # Every model holds BLAS to one thread, but OpenBLAS's idle threads spin when it loads.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Imports make some 200,000 lasting objects, which the collector would search again and again,
+    # Imports make some 300,000 lasting objects, which the collector would search again and again,
     # and once more on the way out. The runs themselves leave hardly any cycles.
-    gc.set_threshold(200_000)
+    gc.set_threshold(500_000)
     atexit.register(gc.freeze)
 
 

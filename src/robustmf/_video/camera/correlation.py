@@ -3,7 +3,6 @@
 from functools import lru_cache
 
 import numpy as np
-import scipy
 from numpy import float32
 
 from robustmf._video.model.filters import known_or, smoothed
@@ -24,7 +23,7 @@ class Correlator:
         """The likeliest (x, y) by which this picture has moved in the other, to a pixel."""
         cross = _spectrum(other) * self._spectrum
         power = abs(cross)
-        surface = scipy.fft.irfft2(cross / (power + power.mean() + 1e-9), other.shape)
+        surface = np.fft.irfft2(cross / (power + power.mean() + 1e-9), other.shape)
         size, peaks = np.array(other.shape), []
         for _ in range(_PEAKS):
             row, column = divmod(surface.argmax(), size[1])
@@ -37,7 +36,7 @@ def _spectrum(picture: np.ndarray) -> np.ndarray:
     texture = known_or(picture - smoothed(picture), 0)
     # Evening out the contrast keeps a sharp object from drowning a soft scene.
     texture /= smoothed(abs(texture), 2) + TUNING.least_noise
-    return scipy.fft.rfft2(texture * _window(*picture.shape))
+    return np.fft.rfft2(texture * _window(*picture.shape))
 
 
 @lru_cache(4)

@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import ndimage
 
 from robustmf._engine.state import record
 from robustmf._video.camera.cuts import LASTS, is_cut, thumbnail
@@ -17,6 +16,7 @@ from robustmf._video.model.filters import smoothed
 from robustmf._video.model.levels import Levels, shrink_factor
 from robustmf._video.model.scene import Judgement, Scene, View, detail_of, on_canvas
 from robustmf._video.model.steps import Steps, finished, resumed
+from robustmf._video.runs import labelled
 from robustmf._video.tuning import TUNING
 
 
@@ -161,7 +161,7 @@ class RunningModel:
         self, background: Background, marked: np.ndarray, history: float
     ) -> Background:
         """What has stayed put for half of the history joins the background, and the kept frames."""
-        latest, objects = self.kept[-1].planes, ndimage.label(marked)[0]
+        latest, objects = self.kept[-1].planes, labelled(marked)[0]
         since = np.searchsorted(self.kept_at, self.time - history / 2)
         changes = [smoothed(abs(view.planes[0] - latest[0])) for view in self.kept[since:]]
         limit = TUNING.distinct * np.sqrt(background.noise.variance[0])

@@ -9,8 +9,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from numpy import float32
-from scipy import ndimage
 
 from robustmf._engine.jit import compiled
 from robustmf._engine.least_squares import Equations, Factor, Prior, solve
@@ -174,7 +174,9 @@ def _typical_frame(frames: np.ndarray) -> np.ndarray:
 def _filled(picture: np.ndarray, unseen: np.ndarray) -> np.ndarray:
     if unseen.all() or not unseen.any():
         return np.nan_to_num(picture)
-    nearest = ndimage.distance_transform_edt(unseen, return_distances=False, return_indices=True)
+    nearest = scipy.ndimage.distance_transform_edt(
+        unseen, return_distances=False, return_indices=True
+    )
     return np.ascontiguousarray(picture[:, nearest[0], nearest[1]])
 
 

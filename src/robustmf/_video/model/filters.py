@@ -35,6 +35,18 @@ def smoothed(array: np.ndarray, times: int = 1) -> np.ndarray:
     return array
 
 
+def opened(array: np.ndarray, box: Shape) -> np.ndarray:
+    """Cut off the peaks that a box with these odd sides does not fit under."""
+    for extreme in (np.minimum, np.maximum):
+        for side in box[::-1]:
+            places = np.arange(-(side // 2), array.shape[-1] + side // 2)
+            array, reach = array.take(places, axis=-1, mode="clip"), 1
+            while step := min(reach, side - reach):  # The reach doubles at each pass.
+                array, reach = extreme(array[..., step:], array[..., :-step]), reach + step
+            array = array.swapaxes(-1, -2)
+    return array
+
+
 def enlarged(array: np.ndarray, shape: Shape, factor: int | None = None) -> np.ndarray:
     """Interpolate bilinearly: by a whole `factor`, or else with the outer edges in line."""
     *lead, height, width = array.shape

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy import float32
-from scipy import ndimage
 
 from robustmf._engine.jit import compiled
 from robustmf._engine.state import record
@@ -15,6 +14,7 @@ from robustmf._video.model.filters import (
     halved,
     known,
     known_or,
+    opened,
     quantile,
     smoothed,
 )
@@ -57,7 +57,7 @@ def first_noise(residuals: Iterable[np.ndarray], mismatch: np.ndarray) -> Noise:
         before = residual
     usual = 2 * _usual(squares)
     side = 2 * int(TUNING.wide_area * np.sqrt(usual[0].size) / 2) + 1
-    wide, long = (ndimage.grey_opening(usual, (1, *size)) for size in ((side, side), (3, 2 * side)))
+    wide, long = opened(usual, (side, side)), opened(usual, (3, 2 * side + 1))
     believed = np.maximum(wide, long)
     unrest = np.zeros_like(usual[0])
     if steps:

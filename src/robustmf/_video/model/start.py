@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy import float32
-from scipy import ndimage
 
 from robustmf._engine.jit import compiled
 from robustmf._engine.math.elementary import ONE, ZERO
@@ -24,6 +23,7 @@ from robustmf._video.model.filters import (
     smoothed,
 )
 from robustmf._video.model.steps import Steps
+from robustmf._video.runs import labelled
 from robustmf._video.tuning import TUNING
 
 _LEAST = float32(TUNING.least_noise)
@@ -91,7 +91,7 @@ def better_of(first: Candidate, second: Candidate) -> Candidate:
     offered = ~np.isnan(second.picture[0])
     wins = offered & np.isnan(first.picture[0])
     differs = differing(first, second)
-    regions, count = ndimage.label(differs & offered)
+    regions, count = labelled(differs & offered)
     if count:
         inside = regions > 0
         first_sum, second_sum = (

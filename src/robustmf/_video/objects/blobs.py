@@ -6,11 +6,9 @@ Working on their runs is about forty times as fast as `scipy.ndimage.label` at 1
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.sparse import csr_array
-from scipy.sparse.csgraph import connected_components
 
 from robustmf._engine.jit import compiled
-from robustmf._video.runs import Runs
+from robustmf._video.runs import Runs, connected
 
 # A box's right and bottom lie just past its last pixel; x and y are the centre of mass.
 BOX = [(name, "f4") for name in ("left", "top", "right", "bottom", "x", "y", "area")]
@@ -23,30 +21,10 @@ def find_blobs(masks: Sequence[Runs]) -> np.ndarray:
     runs = np.concatenate([mask.spans for mask in masks], dtype=np.int64)
     # Rows are numbered on through the frames.
     runs[:, 0] += height * np.repeat(np.arange(len(masks)), [len(mask.spans) for mask in masks])
-    starts, touched = _touching(runs, height)
-    graph = csr_array((np.ones(len(touched)), touched, starts), shape=(len(runs), len(runs)))
-    blob_count, labels = connected_components(graph, directed=False)
+    labels, blob_count = connected(runs, height)
     blobs = np.zeros(blob_count, BLOB)
     _measure(blobs, runs, labels, height)
     return blobs
-
-
-@compiled
-def _touching(runs: np.ndarray, height: int) -> tuple[np.ndarray, np.ndarray]:
-    """The runs that each run touches in the line below, as the indexes of a CSR matrix."""
-    starts, touched = np.zeros(len(runs) + 1, np.int32), np.empty(2 * len(runs), np.int32)
-    first = found = 0
-    for index in range(len(runs)):
-        below, left, right = runs[index, 0] + 1, runs[index, 1], runs[index, 2]
-        while first < len(runs) and (runs[first, 0], runs[first, 2]) < (below, left):
-            first += 1
-        for other in range(first, len(runs) if below % height else 0):
-            if runs[other, 0] != below or runs[other, 1] > right:
-                break
-            touched[found] = other
-            found += 1
-        starts[index + 1] = found
-    return starts, touched[:found]
 
 
 @compiled
