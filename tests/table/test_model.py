@@ -289,3 +289,16 @@ def test_a_curved_relation_is_no_offset_during_a_spell_of_extremes():
     X[500:580, 0] += 3 * np.hanning(80) ** 0.3
     X[:, 2] = X[:, 0] + X[:, 1] + 0.2 * (X[:, 0] - 20) ** 2 - 40
     assert TableCleaner(ordered=True).fit(X).stretches_ == []
+
+
+def test_a_large_table_drops_mixtures_but_keeps_its_kinds_of_row():
+    rng = np.random.default_rng(0)
+    X = related(rng, 6000, 18)
+    second = np.arange(6000) % 10 == 0
+    X[second, :2] += 10
+    faults = rng.random(X.shape) < 0.04
+    X += faults * rng.choice([-4, 4], X.shape) * X.std(axis=0)
+    model = TableCleaner().fit(X)
+    assert len(model._model.cells.model.ensemble.groups.mixtures) < 5
+    assert (model.groups_ == second).mean() > 0.99
+    assert (model.outlier_mask_ == faults).mean() > 0.997

@@ -69,12 +69,16 @@ def fit_ensemble(
             break
     mixtures = [(view, count) for view, count in TUNING.mixtures if _is_affordable(count, d, n)]
     ensemble = _weigh(fit(mixtures, completed, hidden, rate), cells, hidden)
+    most = min(most_groups, len(ensemble.groups.views))
+    if is_large := d * n > TUNING.large_table or most < len(ensemble.groups.views):
+        ensemble, kept = _lightened(ensemble, cells, hidden, most)
+        mixtures = [mixtures[index] for index in kept if index < len(mixtures)] or mixtures[:1]
     if ensemble.rates[0] > TUNING.dirty:
         hidden = _distrusted(ensemble, cells)
         completed = complete(cells.z, hidden[:d], completed, floors)
         ensemble = _weigh(fit(mixtures, completed, hidden, ensemble.rates[0]), cells, hidden)
-    if len(ensemble.groups.views) > most_groups:
-        return _lightened(ensemble, cells, hidden, most_groups)
+        if is_large:
+            return _lightened(ensemble, cells, hidden, most)[0]
     return ensemble
 
 
@@ -91,8 +95,10 @@ def _distrusted(ensemble: Ensemble, cells: Cells) -> np.ndarray:
     return hidden
 
 
-def _lightened(ensemble: Ensemble, cells: Cells, hidden: np.ndarray, most: int) -> Ensemble:
-    """Keep only the mixtures that earn their time, taking the best bargain first."""
+def _lightened(
+    ensemble: Ensemble, cells: Cells, hidden: np.ndarray, most: int
+) -> tuple[Ensemble, list[int]]:
+    """With only the mixtures that earn their time, taking the best bargain first; and which."""
     weighted = ensemble.predict(cells, hidden).density * ensemble.weights[..., None]
     sizes = np.diff(ensemble.groups.edges)
 
@@ -115,7 +121,7 @@ def _lightened(ensemble: Ensemble, cells: Cells, hidden: np.ndarray, most: int) 
         groups=ensemble.groups.of(kept),
         weights=weights / weights.sum(axis=0),
         inflation=ensemble.inflation[kept],
-    )
+    ), kept
 
 
 def _is_affordable(count: int, n_columns: int, n_rows: int) -> bool:

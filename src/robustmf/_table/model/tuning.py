@@ -25,12 +25,13 @@ class Tuning:
     sample_rows: int = 10_000
     # Cells. A smaller table gains no time from float32, and is worked in float64.
     small_table: int = 1000
-    # Cells times groups. A table that would pass this keeps only the mixtures that earn their
-    # time, though always room for this many groups.
+    # Cells. A larger table keeps only the mixtures that earn their time.
+    large_table: int = 100_000
+    # Cells times groups: the most that it may keep, though always room for this many groups.
     most_work: int = 100_000_000
     least_groups: int = 5
     # Nats a cell: what a group must add to the likelihood of a large table.
-    group_cost: float = 0.003
+    group_cost: float = 0.001
     # Columns. A wider table has too few rows for full covariances, and gets a low-rank model.
     widest: int = 128
     # Columns. So does one with more columns than rows, unless it has no more than this.
