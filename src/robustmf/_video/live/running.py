@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy.ndimage  # noqa: F401  (a refit would otherwise stall to import it)
 
 from robustmf._engine.state import record
 from robustmf._video.camera.cuts import LASTS, is_cut, thumbnail
@@ -85,9 +86,10 @@ class RunningModel:
             return View(planes, frame), 1.0
         found, support = self._key.locate(planes[0], chained(np.eye(3), warp), self.support)
         if warp is not None and self.previous is not None and support < TUNING.firm_support:
-            # A fast pan leaves the background behind, but not the frame before.
+            # A fast pan leaves the background behind, but not the frame before. Waves are slower.
             step, trust = KeyFrame(self.previous).locate(planes[0], np.eye(3), np.inf)
-            if trust > TUNING.firm_support and displacement(step, shape) > TUNING.least_move:
+            is_fast = displacement(step, shape) > TUNING.key_distance / 3 * max(shape)
+            if is_fast and trust > TUNING.firm_support:
                 warp = scaled(step @ warp)
                 other = self._key.locate(planes[0], warp, 0)
                 found, support = other if other.support > support else (found, support)
