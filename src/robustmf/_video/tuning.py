@@ -90,6 +90,7 @@ class Tuning(NamedTuple):
     longest_gap: int = 100  # Frames for which a lost key frame is still looked for.
     rigid_frames: int = 6  # Waves change their shape within this many frames; the ground does not.
     least_move: float = 0.4  # A camera that strays less than this stands still.
+    jolt: float = 3.0  # A frame that is found this far from the guess gets further steps.
     still_stride: int = 5  # While it does, one frame in so many is located,
     calm_change: float = 3.0  # unless one changes this many times as much as is usual.
     key_distance: float = 0.12  # A view that has moved this share of the picture is a new key.

@@ -55,6 +55,9 @@ class KeyFrame:
             for x, y in self._correlator.shifts(picture) / self._fine.scale:
                 other = Location(*_align(picture, shift(x, y), *self._fine, _STEPS))
                 best = other if other.support > best.support + TUNING.clear_lead else best
+        if abs(best.warp - start).max() * self._fine.scale > TUNING.jolt:
+            # Steps in roll and zoom are damped, so after a jolt they have further to go.
+            best = Location(*_align(picture, best.warp, *self._fine, _STEPS))
         return Location(scaled(self._from_unit @ best.warp @ self._to_unit), best.support)
 
     def supports(self, brightness: np.ndarray, *warps: np.ndarray) -> list[float]:
