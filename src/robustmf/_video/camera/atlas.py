@@ -69,8 +69,7 @@ class _Atlas:
         is_slight = time > TUNING.still_stride and stir < TUNING.least_move / 2
         if is_slight and not self._loss and self._skip(key):
             return
-        # A pan goes on, and a shake does not: half of the last step suits both.
-        guess, frame = (3 * latest - self.warps[max(time - 2, 0)]) / 2, self._picture(time)
+        guess, frame = self._guess(), self._picture(time)
         if is_lost := (warp := key.locate(frame, guess)) is None:
             if stir < 2 * TUNING.least_move and not self._loss and self._wait_for(key):
                 return
@@ -84,6 +83,12 @@ class _Atlas:
             self._keys = [*self._keys, _Key(frame, warp, self._trust)]
         if self._loss and self._loss.time < time:
             self._recover(self._loss)
+
+    def _guess(self) -> np.ndarray:
+        """A steady pan goes on, and a shake does not. If in doubt, half of the last step."""
+        first, second, latest = (self.warps[max(len(self.warps) - back, 0)] for back in (3, 2, 1))
+        change, step = _apart(np.array([2 * second - first, second]), latest, self._shape)
+        return latest + (latest - second) * (1 if change < step / 3 else 1 / 2)
 
     def _skip(self, key: _Key) -> bool:
         """Over calm frames, if the camera still stands after them."""
