@@ -86,6 +86,7 @@ class Tuning(NamedTuple):
     least_support: float = 0.35  # A key frame is lost when less of its texture matches.
     firm_support: float = 0.5  # It is found again, or found far away, only with this much.
     steady_support: float = 0.9  # A frame is searched for if its support falls to this share,
+    sure_support: float = 0.75  # unless it is above this;
     clear_lead: float = 0.03  # and a new place must have this much more.
     longest_gap: int = 100  # Frames for which a lost key frame is still looked for.
     rigid_frames: int = 6  # Waves change their shape within this many frames; the ground does not.

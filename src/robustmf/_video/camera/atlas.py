@@ -88,7 +88,10 @@ class _Atlas:
         """A steady pan goes on, and a shake does not. If in doubt, half of the last step."""
         first, second, latest = (self.warps[max(len(self.warps) - back, 0)] for back in (3, 2, 1))
         change, step = _apart(np.array([2 * second - first, second]), latest, self._shape)
-        return latest + (latest - second) * (1 if change < step / 3 else 1 / 2)
+        ahead = (latest - second) / 2
+        # The shift alone goes on in full, or an error in the rest would feed itself.
+        ahead[:2, 2] *= 2 if change < step / 3 else 1
+        return latest + ahead
 
     def _skip(self, key: _Key) -> bool:
         """Over calm frames, if the camera still stands after them."""

@@ -48,9 +48,9 @@ class KeyFrame:
         picture, start = self._finest(brightness), self._to_unit @ guess @ self._from_unit
         best = Location(*_align(picture, start, *self._fine, 2))
         enough = TUNING.steady_support * usual
-        if best.support < enough or abs(best.warp - start).max() * self._fine.scale > 0.3:
+        if best.support < enough or abs(best.warp - start).max() * self._fine.scale > 0.5:
             best = max(best, self._descend(_pyramid(picture), start), key=_support)
-        if best.support < enough:
+        if best.support < min(enough, TUNING.sure_support):
             # A plain shift also undoes a warp that an object has bent.
             for x, y in self._correlator.shifts(picture) / self._fine.scale:
                 other = Location(*_align(picture, shift(x, y), *self._fine, _STEPS))
